@@ -1,0 +1,41 @@
+"""Text on the terminal. Results go to standard output, notes and progress to standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from time import monotonic
+from typing import Any
+
+from adaline.text import printable
+
+_PROGRESS_AFTER_SECONDS = 0.5
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def note(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float | None], None]]:
+    """Yield a function that takes the fraction done, or None. A bar appears once the work proves long."""
+    started = monotonic()
+    bar: Any = None
+    with ExitStack() as stack:
+
+        def update(fraction: float | None) -> None:
+            nonlocal bar
+            if bar is None:
+                if not sys.stderr.isatty() or monotonic() - started < _PROGRESS_AFTER_SECONDS:
+                    return
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                stack.enter_context(bar).add_task(label, total=None if fraction is None else 1.0)
+            bar.update(bar.task_ids[0], completed=fraction)
+
+        yield update

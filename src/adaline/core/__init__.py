@@ -1,0 +1,1 @@
+"""The mathematics. Knows no files, no scikit-learn and no terminal."""

@@ -1,0 +1,1 @@
+"""Adaptive filtering: the neuron fed from a delay line."""
