@@ -1,0 +1,293 @@
+"""The least-squares optimum, with as much work as the data's conditioning calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from adaline.core.precise import error_sums, root_from_rows, square_root
+from adaline.core.problem import Note, Problem, Space, reciprocal
+from adaline.core.rows import EPSILON
+from adaline.core.threads import one_blas_thread, ordered_map
+
+_PROBES = 4
+_TRUSTED_CONDITION = 1e10  # of the cross-products; past it they cannot tell weak from absent
+_REFINED_CONDITION = 1e5
+_SMALL_DATA = 20_000  # values; here refining costs next to nothing, so it starts sooner
+_REFINED_CONDITION_IF_SMALL = 1e3
+_MOST_REFINEMENTS = 10
+_ARITHMETIC_NOISE = 64 * EPSILON
+_NOTED_INFLATION, _WARNED_INFLATION = 1e3, 1e8
+
+LSMR_TOLERANCE = 1e-12
+LSMR_CAP = 2_000
+
+NO_ROWS_TO_SPARE = Note(
+    "unreliable",
+    "There are no rows to spare: this many weights fit any targets, so the error says nothing about new data. "
+    "Add rows, use fewer features or set alpha.",
+)
+
+
+@dataclass
+class Solution:
+    weights: np.ndarray  # features × neurons, in the user's units
+    bias: np.ndarray
+    mse: np.ndarray
+    notes: list[Note] = field(default_factory=list)
+
+
+@dataclass
+class _Inverse:
+    """The pseudo-inverse of a matrix of cross-products, and what was learnt on the way to it."""
+
+    apply: Callable[[np.ndarray], np.ndarray]
+    answer: np.ndarray
+    rank: int
+    inflation: float  # 1 / the smallest eigenvalue kept
+    condition: float
+    weakest: np.ndarray  # how much each feature takes part in that direction
+    absent: np.ndarray  # and in the directions left out
+
+
+def solve(problem: Problem) -> Solution:
+    if problem.summary.full:
+        return _from_summary(problem)
+    assert problem.rows is not None
+    dense_and_wide = problem.rows.density is None and problem.rows.count <= min(problem.features, 10_000)
+    return _from_wide_rows(problem) if dense_and_wide else _by_iteration(problem)
+
+
+def _balanced(problem: Problem) -> tuple[Space, np.ndarray]:
+    """The space in which the penalised cross-products have a unit diagonal, and the penalty there."""
+    ridge = problem.penalty * reciprocal(problem.space.gain) ** 2
+    gain = reciprocal(np.sqrt(problem.spread**2 + ridge)) * (problem.spread > 0)
+    return problem.scaled_by(gain), ridge * gain**2
+
+
+def _noise(problem: Problem, space: Space) -> np.ndarray:
+    """How far rounding in the input's own type can move each scaled column."""
+    return 2 * problem.precision * np.sqrt(problem.mean_square[: problem.features]) * space.gain
+
+
+def _centred_targets(problem: Problem) -> np.ndarray:
+    return problem.summary.mean[problem.features :] * problem.settings.fit_intercept
+
+
+def _invert_directly(gram: np.ndarray, right: np.ndarray, noise: float, trusted: float) -> _Inverse | None:
+    """One factorisation, or None where it cannot be trusted. A few extra right sides gauge the conditioning."""
+    size = len(gram)
+    probes = np.sin(np.arange(1.0, size * _PROBES + 1) ** 2).reshape(size, _PROBES)
+    try:
+        solved = np.linalg.solve(gram, np.hstack([probes, right]))
+    except np.linalg.LinAlgError:
+        return None
+    echo = solved[:, :_PROBES]
+    with np.errstate(all="ignore"):
+        weakest = (echo**2).sum(axis=1)
+        inflation = weakest.sum() / abs((echo * probes).sum())
+    condition = inflation * np.abs(gram).sum(axis=0).max()
+    if not (condition < trusted and inflation * noise**2 < 1e-3):
+        return None
+    inverse = partial(np.linalg.solve, gram)
+    return _Inverse(inverse, solved[:, _PROBES:], size, inflation, condition, weakest, np.zeros(size))
+
+
+def _invert_root(root: np.ndarray, targets: np.ndarray, noise: np.ndarray, blur: float, ridge: float = 0.0) -> _Inverse:
+    """Least squares on `root` by SVD, without the directions that rounding alone could have made."""
+    left, values, directions = np.linalg.svd(root, full_matrices=False)
+    kept = values > np.sqrt(directions**2 @ noise**2) + blur * values[0]
+    if not kept.any():
+        nothing = np.zeros(root.shape[1])
+        return _Inverse(np.zeros_like, np.zeros((len(nothing), targets.shape[1])), 0, 0, 1, nothing, nothing + 1)
+    left, values, directions = left[:, kept], values[kept, None], directions[kept]
+    curvature = values**2 + ridge
+    return _Inverse(
+        lambda slope: directions.T @ (directions @ slope / curvature),
+        directions.T @ (left.T @ targets * values / curvature),
+        len(values),
+        1 / curvature[-1, 0],
+        curvature[0, 0] / curvature[-1, 0],
+        directions[-1] ** 2,
+        1 - (directions**2).sum(axis=0),
+    )
+
+
+def _from_summary(problem: Problem) -> Solution:
+    summary, d = problem.summary, problem.features
+    space, ridge = _balanced(problem)
+    live = np.flatnonzero(space.gain)
+    weights, bias = np.zeros((d, problem.neurons)), _centred_targets(problem)
+    if not len(live):
+        return Solution(weights, bias, summary.mse(weights, bias))
+
+    moments = summary.scatter[:d] / summary.weight
+    if not problem.settings.fit_intercept:
+        moments += np.multiply.outer(summary.mean[:d], summary.mean)
+    moments *= space.gain[:, None]
+    moments[:, :d] *= space.gain
+    gram, right = moments[:, :d] if len(live) == d else moments[np.ix_(live, live)], moments[live, d:]
+    gram[np.diag_indices_from(gram)] += ridge[live]
+
+    noise = _noise(problem, space)[live]
+    inverse = _invert_directly(gram, right, noise.max(), _TRUSTED_CONDITION)
+    inverse = inverse or _invert_weak(problem, space, ridge, live, gram, right, noise)
+    weights[live] = inverse.answer * space.gain[live, None]
+    bias = bias - space.centre @ weights
+    solution = Solution(weights, bias, summary.mse(weights, bias), _notes(problem, inverse, live))
+    if problem.rows is not None and _needs_refining(problem, inverse, solution, space):
+        _refine(problem, space, ridge, live, inverse, solution)
+    return solution
+
+
+def _invert_weak(
+    problem: Problem,
+    space: Space,
+    ridge: np.ndarray,
+    live: np.ndarray,
+    gram: np.ndarray,
+    right: np.ndarray,
+    noise: np.ndarray,
+) -> _Inverse:
+    """Cross-products square the condition number, so work on the best square root of them to be had."""
+    summary, d = problem.summary, problem.features
+    if summary.root is not None:
+        root = summary.root / summary.weight**0.5
+        if not problem.settings.fit_intercept:
+            root = np.vstack([root, summary.mean])
+        inputs = np.vstack([root[:, live] * space.gain[live], np.diag(np.sqrt(ridge[live]))])
+        targets = np.pad(root[:, d:], [(0, len(live)), (0, 0)])
+        return _invert_root(inputs, targets, noise, _ARITHMETIC_NOISE * (1 + summary.merges / 16) ** 0.5)
+    if problem.rows is not None:
+        root, blur = root_from_rows(problem, space, ridge, live, gram), _ARITHMETIC_NOISE
+    else:
+        root, blur = square_root(gram), _ARITHMETIC_NOISE**0.5
+    inverse = _invert_root(root, np.zeros((len(root), 0)), noise, blur)
+    inverse.answer = inverse.apply(right)
+    return inverse
+
+
+def _needs_refining(problem: Problem, inverse: _Inverse, solution: Solution, space: Space) -> bool:
+    if problem.summary.count * problem.features > _SMALL_DATA:
+        return inverse.condition > _REFINED_CONDITION
+    # A bias that is the small difference of large terms loses digits of its own.
+    terms = np.abs(space.centre) @ np.abs(solution.weights)
+    cancellation = max(1.0, (terms / (np.abs(solution.bias) + EPSILON * terms + 1e-300)).max())
+    return inverse.condition * cancellation > _REFINED_CONDITION_IF_SMALL
+
+
+def _refine(
+    problem: Problem, space: Space, ridge: np.ndarray, live: np.ndarray, inverse: _Inverse, solution: Solution
+) -> None:
+    """Newton steps on a slope that is summed from the rows with extra digits."""
+    assert problem.rows is not None
+    gain, weight = space.gain[live, None], problem.summary.weight
+    contraction = min(1.0, 10 * EPSILON * inverse.condition)
+    for _ in range(_MOST_REFINEMENTS):
+        sums = partial(error_sums, weights=solution.weights, bias=solution.bias)
+        squares, total, products = problem.rows.reduce(sums)
+        point = solution.weights[live] / gain
+        slope = (products - np.multiply.outer(space.centre, total))[live] * gain / weight
+        step = inverse.apply(slope - ridge[live, None] * point)
+        solution.weights[live] += step * gain
+        if problem.settings.fit_intercept:
+            solution.bias += total / weight - space.centre[live] @ (step * gain)
+        solution.mse = squares / weight
+        if (np.abs(step).max(axis=0) * contraction <= 1e-13 * np.abs(point).max(axis=0)).all():
+            break
+
+
+def _notes(problem: Problem, inverse: _Inverse, live: np.ndarray) -> list[Note]:
+    if not problem.settings.alpha and inverse.rank + problem.settings.fit_intercept >= problem.summary.count:
+        return [NO_ROWS_TO_SPARE]
+    if not problem.summary.full:
+        return []
+    notes = []
+    if inverse.rank < len(live):
+        involved = tuple(live[inverse.absent > 1e-6].tolist())
+        text = "{features} are collinear to within rounding; of the weights that fit, the smallest were taken."
+        notes.append(Note("collinear", text, involved))
+    if inverse.inflation > _NOTED_INFLATION:
+        involved = tuple(live[inverse.weakest > 0.05 * inverse.weakest.max()].tolist())
+        text = (
+            "{features} are nearly collinear, so their separate weights mean little. "
+            "Drop one of them or set alpha to steady them."
+        )
+        notes.append(Note("unreliable" if inverse.inflation > _WARNED_INFLATION else "remark", text, involved))
+    return notes
+
+
+def _from_wide_rows(problem: Problem) -> Solution:
+    """With fewer rows than features, the products of rows with rows make the smaller system."""
+    assert problem.rows is not None
+    block = problem.rows.gather()
+    if block.weight is not None:
+        block = block.take(np.flatnonzero(block.weight))
+    gain = problem.space.gain * (problem.spread > 0) if problem.penalty else reciprocal(problem.spread)
+    space, centre = problem.scaled_by(gain), _centred_targets(problem)
+    share = np.sqrt((np.ones(len(block.y)) if block.weight is None else block.weight) / problem.summary.weight)
+    z = block.x - space.centre
+    z *= gain
+    if block.weight is not None:
+        z *= (share / share[0])[:, None]
+    # The first row's share is left out of z, which spares unweighted rows a sweep.
+    targets, ridge = (block.y - centre) * (share / share[0])[:, None], problem.penalty / share[0] ** 2
+    noise = _noise(problem, space) / share[0]
+
+    gram = z @ z.T
+    if problem.settings.fit_intercept:  # centring empties one direction, which the targets lack too
+        gram += np.multiply.outer(share, share * gram.trace() / len(gram))
+    gram[np.diag_indices_from(gram)] += ridge
+    if inverse := _invert_directly(gram, targets, noise.max(), 1e6):
+        answer = z.T @ inverse.answer
+    else:
+        inverse = _invert_root(z, targets, noise, _ARITHMETIC_NOISE, ridge)
+        answer = inverse.answer
+    weights = answer * gain[:, None]
+    mse = ((targets - z @ answer) ** 2).sum(axis=0) * share[0] ** 2
+    return Solution(weights, centre - space.centre @ weights, mse, _notes(problem, inverse, np.empty(0)))
+
+
+def _by_iteration(problem: Problem) -> Solution:
+    """LSMR, for rows that are sparse or too wide to summarise."""
+    from scipy.sparse.linalg import LinearOperator, lsmr
+
+    assert problem.rows is not None
+    block, d = problem.rows.gather(), problem.features
+    space, ridge = _balanced(problem)
+    design, centre, count = space.design(block.x), _centred_targets(problem), len(block.y)
+    share = np.sqrt((np.ones(count) if block.weight is None else block.weight) / problem.summary.weight)
+    damping = np.sqrt(ridge) if problem.penalty else np.empty(0)
+
+    def forward(point: np.ndarray) -> np.ndarray:
+        return np.append(design.forward(point[:, None])[:, 0] * share, damping * point[: len(damping)])
+
+    def backward(errors: np.ndarray) -> np.ndarray:
+        slope = design.backward((errors[:count] * share)[:, None])[:, 0]
+        slope[: len(damping)] += damping * errors[count:]
+        return slope
+
+    operator = LinearOperator((count + len(damping), d), forward, backward, dtype=np.float64)
+
+    def solve_one(target: np.ndarray) -> tuple[np.ndarray, float, bool]:
+        right = np.append(target * share, np.zeros(len(damping)))
+        point, stop = lsmr(operator, right, 0, LSMR_TOLERANCE, LSMR_TOLERANCE, 0, LSMR_CAP)[:2]
+        return point, ((right - forward(point))[:count] ** 2).sum(), stop in (3, 6, 7)
+
+    with one_blas_thread():  # its threads only slow down the short vector sums between products
+        points, mse, short = zip(*ordered_map(solve_one, (block.y - centre).T), strict=True)
+    weights = np.transpose(points) * space.gain[:, None]
+    notes = []
+    if any(short):
+        text = (
+            f"The iterative solver stopped at its cap of {LSMR_CAP:,} steps, short of its tolerance of "
+            f"{LSMR_TOLERANCE:g}. The MSE is {np.mean(mse):.3g}, and the optimum lies at most that far below. "
+            "Setting alpha makes the problem easier."
+        )
+        notes.append(Note("stopped short", text))
+    if not problem.penalty and np.count_nonzero(space.gain) + 1 >= problem.summary.count:
+        notes.append(NO_ROWS_TO_SPARE)
+    return Solution(weights, centre - space.centre @ weights, np.array(mse), notes)

@@ -1,0 +1,80 @@
+"""What training returns: the model, and how it was reached."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adaline.core import exact
+from adaline.core.model import Coding, Model
+from adaline.core.problem import Note, Problem
+from adaline.core.summary import Summary
+
+
+class Optimum(NamedTuple):
+    points: list[np.ndarray]  # one for each problem, in its space
+    mse: float
+    objectives: list[np.ndarray]  # the MSE plus the penalty, for each neuron
+
+    @staticmethod
+    def of(problems: Sequence[Problem]) -> Optimum:
+        solutions = [exact.solve(problem) for problem in problems]
+        pairs = list(zip(problems, solutions, strict=True))
+        points = [problem.space.from_user(solution.weights, solution.bias) for problem, solution in pairs]
+        objectives = [s.mse + problem.penalty_at(point) for (problem, s), point in zip(pairs, points, strict=True)]
+        return Optimum(points, pool(problems, [solution.mse.mean() for solution in solutions]), objectives)
+
+    def gaps(self, problems: Sequence[Problem], points: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """How far each neuron's objective lies above its best."""
+        return [
+            np.maximum(problem.mse(point) + problem.penalty_at(point) - best, 0.0)
+            for problem, point, best in zip(problems, points, self.objectives, strict=True)
+        ]
+
+
+def pool(problems: Sequence[Problem], values: Sequence[Any]) -> Any:
+    """Average one value or curve for each problem, over every neuron's own rows."""
+    if len(problems) == 1:
+        return values[0]
+    shares = np.array([0.0 if p.idle else p.summary.weight * p.neurons for p in problems])
+    return sum(share * value for share, value in zip(shares / shares.sum(), values, strict=True))
+
+
+def model_at(problems: Sequence[Problem], points: Sequence[np.ndarray], coding: Coding | None) -> Model:
+    return joined([problem.space.to_user(point) for problem, point in zip(problems, points, strict=True)], coding)
+
+
+def joined(parts: Sequence[tuple[np.ndarray, np.ndarray]], coding: Coding | None) -> Model:
+    return Model(np.vstack([weights.T for weights, _ in parts]), np.hstack([bias for _, bias in parts]), coding)
+
+
+def by_problem(problems: Sequence[Problem], neurons: np.ndarray) -> list[np.ndarray]:
+    """Split neurons × (1 + features) weights into each problem's point."""
+    ends = np.cumsum([problem.neurons for problem in problems])
+    return [neurons[end - problem.neurons : end].T for problem, end in zip(problems, ends, strict=True)]
+
+
+@dataclass
+class Fit:
+    model: Model
+    method: str
+    losses: np.ndarray  # the MSE for each epoch; the exact solver has a single one
+    start_loss: float
+    problems: list[Problem]
+    summaries: list[Summary] = field(default_factory=list)  # by class, for a stream to carry on from
+    notes: list[Note] = field(default_factory=list)
+    rate: float | None = None
+    start: np.ndarray | None = None  # neurons × (1 + features), in the space where descent ran
+    history: np.ndarray | None = None  # epochs × neurons × (1 + features), likewise
+    gap: float | None = None  # to the optimum, where that was worked out
+    known_optimum: Optimum | None = None
+
+    @property
+    def optimum(self) -> Optimum | None:
+        """None where finding it would take the rows, which are gone."""
+        if self.known_optimum is None and all(problem.summary.full for problem in self.problems):
+            self.known_optimum = Optimum.of(self.problems)
+        return self.known_optimum

@@ -1,0 +1,74 @@
+"""Cross-validation from a summary for each fold: one pass to train all folds, and one to score them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from adaline.core.limits import MAX_FOLDS
+from adaline.core.plan import GROUPED_VALUES, wants_full_summary
+from adaline.core.rows import Block, Rows, add
+from adaline.core.scores import Score, Scorer
+from adaline.core.settings import Settings, check_number
+from adaline.core.summary import Summary, combine, group_members, merge_groups, summarise_groups
+from adaline.core.train import train
+from adaline.errors import InputError
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_number("The number of folds", self.count, whole=True)
+        if not 2 <= self.count <= MAX_FOLDS:
+            raise InputError(f"Cross-validation takes from 2 to {MAX_FOLDS:,} folds, not {self.count:,}.")
+
+    def of(self, block: Block) -> np.ndarray:
+        """Each row's fold: the block's rows are shuffled, grouped by class and dealt out in turn."""
+        random = np.random.default_rng([self.seed, block.start])
+        order = random.permutation(len(block.y))
+        if block.y.ndim == 1:
+            order = order[np.argsort(block.y[order].astype(np.uint16), kind="stable")]
+        folds = np.empty(len(order), np.intp)
+        folds[order] = (np.arange(len(order)) + random.integers(self.count)) % self.count
+        return folds
+
+    def without(self, fold: int, block: Block) -> Block:
+        return block.take(np.flatnonzero(self.of(block) != fold))
+
+
+def cross_validate(rows: Rows, settings: Settings, folds: Folds) -> tuple[Score, list[Summary] | None]:
+    """The pooled held-out score, and the summaries of all rows if they can serve for the final fit."""
+    if folds.count > rows.count:
+        raise InputError(f"{folds.count} folds need at least as many rows, and there are {rows.count}.")
+    classes = 0 if rows.class_counts is None else len(rows.class_counts)
+    groups = max(1, classes)
+    full = folds.count * groups * rows.features**2 <= GROUPED_VALUES and wants_full_summary(rows, settings)
+
+    def by_fold(block: Block) -> list[Summary]:
+        group = folds.of(block) * groups + (block.y if classes else 0)
+        return summarise_groups(block, group, folds.count * groups, diagonal=not full)
+
+    cells = rows.reduce(by_fold, merge_groups)
+    by_group = [cells[group::groups] for group in range(groups)]
+    scorers = []
+    for fold in range(folds.count):
+        summaries = [combine(parts[:fold] + parts[fold + 1 :]) for parts in by_group]
+        counts = np.array([summary.count for summary in summaries])
+        if classes and np.count_nonzero(counts) < 2:
+            raise InputError("Cross-validation needs at least two rows of each of two classes.")
+        changes = {"count": int(counts.sum()), "class_counts": counts if classes else None}
+        others = rows.seen_through(partial(folds.without, fold), **changes)
+        fit = train(others, replace(settings, record_weights=False), summaries if full else None)
+        scorers.append(Scorer(fit.model))
+
+    def held_out(block: Block) -> Score:
+        members = group_members(block, folds.of(block), folds.count)
+        pairs = zip(scorers, members, strict=True)
+        return reduce(add, (score(block if index is None else block.take(index)) for score, index in pairs))
+
+    return rows.reduce(held_out), [combine(parts) for parts in by_group] if full else None

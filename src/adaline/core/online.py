@@ -1,0 +1,183 @@
+"""The online solver: epochs of the Widrow–Hoff rule, on a given rate or on a schedule of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from adaline.core.batch import Descent
+from adaline.core.kernels import epochs as kernels
+from adaline.core.problem import Problem
+from adaline.core.rows import Block, Matrix, Rows, is_sparse, join
+from adaline.core.settings import Settings
+from adaline.core.threads import ordered_map
+from adaline.errors import DIVERGENCE_FACTOR
+
+EPOCH_CAP = 1_023
+_NO_CODES, _NO_WEIGHTS = np.empty(0, np.intp), np.empty(0)
+
+
+def kernel_array(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """C-ordered and read-only: Numba compiles anew for every other kind of array."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def kernel_rows(x: Matrix) -> Any:
+    if not is_sparse(x):
+        return kernel_array(x)
+    return kernel_array(x.data, np.float64), kernel_array(x.indices), kernel_array(x.indptr)
+
+
+class Learner:
+    """One problem's neurons. `members` are the classes it learns from, and `table` holds their targets."""
+
+    def __init__(
+        self, problem: Problem, start: np.ndarray, members: np.ndarray | None, table: np.ndarray | None
+    ) -> None:
+        self.problem, self.table, self.members = problem, table, None
+        if members is not None and table is not None and len(members) < len(table):
+            self.members = np.isin(np.arange(len(table)), members)
+        settings, summary, d = problem.settings, problem.summary, problem.features
+        self.batch = min(settings.batch_size or 1, summary.count)
+        self.weights, self.bias = start[1:].T.copy(), start[0].copy()
+        start_mse = problem.mse(start) if start.any() else problem.mean_square[d:]
+        self.scale = max(start_mse.sum(), problem.mean_square[d:].sum())
+        self.losses, self.points = [start_mse.mean()], list[np.ndarray]()
+        self.squares, self.diverged = 0.0, False
+
+        space = problem.space
+        powers = (summary.variance[:d] + (summary.mean[:d] - space.centre) ** 2) * space.gain**2
+        directions = max(1, int(np.count_nonzero(powers)) + settings.fit_intercept)
+        trace = powers.sum() + settings.fit_intercept or 1.0
+        self.first_step = 0.5 / (trace / min(self.batch, directions) + problem.penalty)
+        # At this step an epoch shrinks a typical direction by e², with next to no noise.
+        self.calm_step = min(self.first_step, 2 * self.batch * directions / (summary.count * trace))
+
+    @property
+    def point(self) -> np.ndarray:
+        return np.vstack([self.bias, self.weights.T])
+
+    def step(self, epoch: float, epochs: int) -> float:
+        """Falls geometrically over a run of epochs, then holds, so that no row counts more than another."""
+        if rate := self.problem.settings.learning_rate:
+            return 2.0 * rate
+        ratio, falling = self.calm_step / epochs / self.first_step, ceil(0.8 * epochs)
+        before, after = (ratio ** min(1.0, k / falling) for k in (int(epoch), int(epoch) + 1))
+        return self.first_step * (before + (after - before) * (epoch % 1))
+
+    def learn(self, block: Block, order: np.ndarray, span: tuple[float, float], epochs: int) -> None:
+        problem, summary = self.problem, self.problem.summary
+        if self.members is not None:
+            order = order[self.members[block.y][order]]
+        guarded = problem.settings.learning_rate is None
+        plan = kernels.Plan(
+            float(self.step(span[0], epochs)),
+            float(self.step(span[1], epochs)),
+            float(problem.penalty),
+            float(problem.settings.fit_intercept),
+            float(summary.count / summary.weight),
+            guarded,
+            np.inf if guarded else float(DIVERGENCE_FACTOR * self.scale * summary.weight - self.squares),
+            int(self.batch),
+        )
+        x, centre, kernel = block.x, problem.space.centre, kernels.learn_dense_rows
+        if is_sparse(x):
+            (x, centre), kernel = problem.space.shift(x), kernels.learn_sparse_rows
+        y, codes = (block.y, _NO_CODES) if self.table is None else (self.table, block.y)
+        weight = _NO_WEIGHTS if block.weight is None else block.weight
+        squares = (kernel if self.batch == 1 else kernels.learn_batches)(
+            kernel_rows(x),
+            *map(kernel_array, (y, codes, weight, order, centre, problem.space.gain)),
+            self.weights,
+            self.bias,
+            plan,
+        )
+        self.squares += squares
+        self.diverged |= not squares <= plan.most_error
+
+    def end_epoch(self) -> None:
+        self.losses.append(self.squares / self.problem.summary.weight / len(self.bias))
+        self.squares = 0.0
+        if self.problem.settings.record_weights:
+            self.points.append(self.point)
+
+    def result(self) -> Descent:
+        history = np.array(self.points) if self.problem.settings.record_weights else None
+        return Descent(self.point, np.array(self.losses), history, self.step(0, 1) / 2, self.diverged)
+
+
+def stable_rate(problem: Problem) -> float:
+    """Below this rate no step can make its own rows' error grow, whatever the order."""
+    assert problem.rows is not None
+    space, summary = problem.space, problem.summary
+
+    def largest_norm(block: Block) -> float:
+        x, centre = space.shift(block.x)
+        powers = space.gain**2
+        norms = (x * x) @ powers - 2 * (x @ (centre * powers)) + centre**2 @ powers
+        norms += problem.settings.fit_intercept
+        return float((norms if block.weight is None else norms * block.weight).max(initial=0))
+
+    return 1 / (problem.rows.reduce(largest_norm, max) * summary.count / summary.weight + problem.penalty)
+
+
+def descend(
+    rows: Rows, learners: Sequence[Learner], settings: Settings, cap: int, gap: Callable[[], float]
+) -> list[Descent]:
+    """With no epochs given, runs double in length until `gap()`, in units of the tolerance, is under 1."""
+    random = settings.random() if settings.shuffle else None
+    rows = rows.seen_through(_row_major).settled()
+    runs = [settings.epochs] if settings.epochs else [2**k for k in range(int(np.log2(min(cap, EPOCH_CAP) + 1)))]
+    best = np.inf
+    for epochs in runs:
+        for epoch in range(epochs):
+            _run_epoch(rows, learners, random, epoch, epochs)
+            if any(learner.diverged for learner in learners):
+                return [learner.result() for learner in learners]
+        if not settings.epochs:
+            left = gap()
+            # A fixed rate has a floor of noise, and more epochs do not lower it.
+            if left <= 1 or (settings.learning_rate and epochs >= 32 and left >= best):
+                break
+            best = min(best, left)
+    return [learner.result() for learner in learners]
+
+
+def _row_major(block: Block) -> Block:
+    return block if is_sparse(block.x) else block._replace(x=np.ascontiguousarray(block.x))
+
+
+def _run_epoch(
+    rows: Rows, learners: Sequence[Learner], random: np.random.Generator | None, epoch: int, epochs: int
+) -> None:
+    done = 0
+    for block in _whole_batches(rows.stream(random), learners[0].batch):
+        count = len(block.y)
+        order = np.arange(count) if block.weight is None else np.flatnonzero(block.weight)
+        if random is not None:
+            kernels.shuffle(order, random.integers(2**63, dtype=np.uint64))
+        span = epoch + done / rows.count, epoch + min(1.0, (done + count) / rows.count)
+        learn = partial(Learner.learn, block=block, order=order, span=span, epochs=epochs)
+        list(ordered_map(learn, learners) if count > 10_000 else map(learn, learners))
+        done += count
+    for learner in learners:
+        learner.end_epoch()
+
+
+def _whole_batches(blocks: Iterator[Block], batch: int) -> Iterator[Block]:
+    """Carry the rows that do not fill a batch over to the next block."""
+    if batch == 1:
+        yield from blocks
+        return
+    held = next(blocks)
+    for block in blocks:
+        whole = len(held.y) // batch * batch
+        yield held.take(slice(0, whole))
+        held = join([held.take(slice(whole, len(held.y))), block])
+    yield held

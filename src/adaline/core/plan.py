@@ -1,0 +1,107 @@
+"""From rows and settings to problems: whether to summarise, and which neurons learn from which rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from adaline.core.limits import MAX_SUMMARY_VALUES
+from adaline.core.model import THRESHOLD, Coding
+from adaline.core.problem import Problem, reciprocal
+from adaline.core.rows import Block, Rows
+from adaline.core.settings import Settings
+from adaline.core.summary import Summary, combine, summarise
+from adaline.errors import InputError
+
+_ALWAYS_SUMMARISED = 128  # features
+GROUPED_VALUES = 2**25  # past this, a summary for each class takes more memory than it saves time
+
+
+def wants_full_summary(rows: Rows, settings: Settings) -> bool:
+    """Whether cross-products cost less than working on the rows. The figures are rough seconds."""
+    n, d = rows.count, rows.features
+    if rows.source is not None and not rows.source.local:
+        check_cluster_job(d, settings)
+        return True
+    if d**2 > MAX_SUMMARY_VALUES:
+        return False
+    values = n * d * (1.0 if rows.density is None else rows.density)
+    one_pass = 1e-4 + values / (3e9 if rows.density is None else 5e8)
+    summary = d**3 / 6e10 + (n * d**2 / 8e10 if rows.density is None else values**2 / n / 2e8 + d**2 / 1e8)
+    if settings.method == "online" and settings.epochs:
+        return summary < 1e-3  # then it only serves to show the optimum
+    if settings.method == "batch":
+        passes = (settings.epochs or 10_000) + (0 if settings.learning_rate else 50)
+        return summary + d**3 / 5e9 < passes * one_pass
+    if rows.density is None:
+        return d < n or d <= _ALWAYS_SUMMARISED
+    return summary < max(0.1, 100 * one_pass)
+
+
+def check_cluster_job(features: int, settings: Settings) -> None:
+    if settings.method == "online":
+        raise InputError(
+            "The online solver takes one row after another, so a cluster cannot share its work. "
+            "Use the exact or the batch solver: any number of epochs costs one pass."
+        )
+    if features**2 > MAX_SUMMARY_VALUES:
+        raise InputError(
+            f"{features:,} features are too many for a cluster; the limit is {int(MAX_SUMMARY_VALUES**0.5):,}."
+        )
+
+
+def group_summaries(rows: Rows, settings: Settings) -> list[Summary]:
+    """A summary for each class, or one of all rows; only their diagonals where that will do or must."""
+    groups = 1 if rows.class_counts is None else len(rows.class_counts)
+    fits = groups == 1 or groups * rows.features**2 <= GROUPED_VALUES
+    return summarise(rows, diagonal=not (fits and wants_full_summary(rows, settings)))
+
+
+def class_factors(settings: Settings, class_totals: np.ndarray) -> np.ndarray:
+    if settings.class_weight == "balanced":
+        return class_totals.sum() / np.count_nonzero(class_totals) * reciprocal(class_totals)
+    given = settings.class_weight if isinstance(settings.class_weight, Mapping) else {}
+    return np.array([given.get(code, 1.0) for code in range(len(class_totals))], dtype=np.float64)
+
+
+def weigh_classes(rows: Rows, factors: np.ndarray) -> Rows:
+    if (factors == 1).all():
+        return rows
+    return rows.seen_through(
+        lambda block: block._replace(weight=factors[block.y] * (1.0 if block.weight is None else block.weight))
+    )
+
+
+def problems_of(
+    rows: Rows, settings: Settings, coding: Coding | None, summaries: list[Summary], factors: np.ndarray
+) -> list[Problem]:
+    """`rows` already carry the class factors; the summaries do not."""
+    problem = partial(Problem, features=rows.features, precision=rows.precision, settings=settings)
+    if coding is None:
+        return [problem(summaries[0], rows=rows if rows.source else None)]
+    assert rows.class_counts is not None
+    problems = []
+    for members, table in coding.groups():
+        own = None
+        if rows.source:
+            view = partial(_as_targets, members=members, table=table)
+            count = int(rows.class_counts[members].sum())
+            own = rows.seen_through(view, count=count, targets=table.shape[1], class_counts=None)
+        summary = combine([summaries[code] for code in members], factors[members], table[members])
+        if not summary.count:  # two classes not seen yet: their neuron sits on the threshold
+            origin = np.append(np.zeros(rows.features), THRESHOLD)
+            problems.append(problem(replace(summary, count=1, weight=1.0, origin=origin), rows=own, idle=True))
+            continue
+        if own and not summary.full and wants_full_summary(own, settings):
+            summary = summarise(own)[0]
+        problems.append(problem(summary, rows=own))
+    return problems
+
+
+def _as_targets(block: Block, members: np.ndarray, table: np.ndarray) -> Block:
+    if len(members) < len(table):
+        block = block.take(np.flatnonzero(np.isin(block.y, members)))
+    return block._replace(y=table[block.y])

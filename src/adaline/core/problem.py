@@ -1,0 +1,166 @@
+"""One least-squares problem: neurons that share their rows, and the space in which they learn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from adaline.core.rows import Block, Matrix, Rows, cache_rows, is_sparse
+from adaline.core.settings import Settings
+from adaline.core.summary import NEAR_ZERO, Summary, shifted
+from adaline.text import listing
+
+
+class Note(NamedTuple):
+    """Something the user should know about a fit. `{features}` in the text stands for their names."""
+
+    kind: str  # "stopped short", "unreliable", "collinear" or "remark"
+    text: str
+    features: tuple[int, ...] = ()
+
+    @property
+    def serious(self) -> bool:
+        return self.kind in ("stopped short", "unreliable")
+
+    def named(self, names: Sequence[str]) -> Note:
+        quoted = listing([f"'{names[feature]}'" for feature in self.features], 8)
+        return self._replace(text=self.text.replace("{features}", quoted))
+
+
+@dataclass(frozen=True)
+class Space:
+    """z = (x − centre)·gain. Points in it are (1 + features) × neurons, with the bias first."""
+
+    centre: np.ndarray
+    gain: np.ndarray  # 0 for a column that is left out
+    far: np.ndarray  # columns whose centre must come off before any product, or digits are lost
+
+    def to_user(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = point[1:] * self.gain[:, None]
+        return weights, point[0] - self.centre @ weights
+
+    def from_user(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        return np.vstack([bias + self.centre @ weights, weights * reciprocal(self.gain)[:, None]])
+
+    def shift(self, x: Matrix) -> tuple[Matrix, np.ndarray]:
+        """x with its far columns centred, and the part of the centre that is still to come off."""
+        origin = np.where(self.far, self.centre, 0.0)
+        return shifted(x, origin), self.centre - origin
+
+    def design(self, x: Matrix) -> Design:
+        return Design(*self.shift(x), self.gain)
+
+
+class Design(NamedTuple):
+    """Products with the standardised rows, which are never formed."""
+
+    x: Matrix
+    centre: np.ndarray
+    gain: np.ndarray
+
+    def forward(self, weights: np.ndarray) -> np.ndarray:
+        weights = weights * self.gain[:, None]
+        return self.x @ weights - self.centre @ weights
+
+    def backward(self, errors: np.ndarray) -> np.ndarray:
+        return (self.x.T @ errors - np.multiply.outer(self.centre, errors.sum(axis=0))) * self.gain[:, None]
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """1/values, and 0 for 0."""
+    return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
+
+
+@dataclass
+class Problem:
+    summary: Summary  # of [x, targets]
+    features: int
+    precision: float | np.ndarray
+    settings: Settings
+    rows: Rows | None = field(default=None, repr=False)  # None once they can no longer be read
+    idle: bool = False  # it has no rows, and its summary is a stand-in
+
+    @property
+    def neurons(self) -> int:
+        return len(self.summary.origin) - self.features
+
+    @property
+    def penalty(self) -> float:
+        return self.settings.alpha / self.summary.weight
+
+    @cached_property
+    def mean_square(self) -> np.ndarray:
+        return self.summary.variance + self.summary.mean**2
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """Each feature's standard deviation, or RMS with no intercept; 0 where that is only rounding."""
+        size = np.sqrt(self.mean_square[: self.features])
+        if not self.settings.fit_intercept:
+            return size
+        deviation = np.sqrt(self.summary.variance[: self.features])
+        return np.where(deviation > self.precision * size, deviation, 0.0)
+
+    def scaled_by(self, gain: np.ndarray) -> Space:
+        centre = self.summary.mean[: self.features] * self.settings.fit_intercept
+        return Space(centre, gain, np.abs(centre) > NEAR_ZERO * self.spread)
+
+    @cached_property
+    def space(self) -> Space:
+        """Where descent runs and the penalty applies."""
+        if self.settings.standardize:
+            return self.scaled_by(reciprocal(self.spread))
+        return Space(np.zeros(self.features), np.ones(self.features), np.zeros(self.features, bool))
+
+    def usable(self, start: np.ndarray) -> np.ndarray:
+        """Start weights with those of left-out columns cleared."""
+        return start * np.append(1.0, self.space.gain != 0)[:, None]
+
+    def penalty_at(self, point: np.ndarray) -> np.ndarray:
+        return self.penalty * (point[1:] ** 2).sum(axis=0)
+
+    def mse(self, point: np.ndarray) -> np.ndarray:
+        if self.summary.full:
+            return self.summary.mse(*self.space.to_user(point))
+        return self.sweep(point, slope=False)[0]
+
+    def sweep(self, point: np.ndarray, slope: bool = True, targets: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """One pass over the rows: the MSE at a point, and mean(e·[1, z])."""
+        assert self.rows is not None
+        space = self.space
+        weights = point[1:] * space.gain[:, None]
+        rest = np.where(space.far, 0.0, space.centre)
+        bias = point[0] - rest @ weights
+
+        def on_block(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            squares, total, products = np.zeros(len(bias)), np.zeros(len(bias)), np.zeros(weights.shape)
+            # Both products use a piece while it is in the cache, so memory is read once.
+            size = cache_rows(block.x) * (1 if is_sparse(block.x) else 4)
+            with np.errstate(all="ignore"):
+                for piece in block.pieces(size):
+                    x = space.shift(piece.x)[0]
+                    errors = (piece.y if targets else 0.0) - bias - x @ weights
+                    weighted = errors if piece.weight is None else errors * piece.weight[:, None]
+                    squares += np.vecdot(weighted.T, errors.T)
+                    if slope:
+                        total += weighted.sum(axis=0)
+                        products += x.T @ weighted
+            return squares, total, products
+
+        squares, total, products = self.rows.reduce(on_block)
+        products = (products - np.multiply.outer(rest, total)) * space.gain[:, None]
+        return squares / self.summary.weight, np.vstack([total, products]) / self.summary.weight
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """mean([1, z][1, z]ᵀ) and mean([1, z]·target), from a full summary."""
+        summary, space, d = self.summary, self.space, self.features
+        mean = np.append(1.0, (summary.origin[:d] - space.centre + summary.offset[:d]) * space.gain)
+        inputs, targets = np.multiply.outer(mean, mean), np.multiply.outer(mean, summary.mean[d:])
+        scaled = summary.scatter[:d] * (space.gain / summary.weight)[:, None]
+        inputs[1:, 1:] += scaled[:, :d] * space.gain
+        targets[1:] += scaled[:, d:]
+        return inputs, targets

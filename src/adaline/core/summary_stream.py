@@ -1,0 +1,67 @@
+"""Learning from a stream by merging summaries, which forgets nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adaline.core.fit import Fit
+from adaline.core.limits import MAX_SUMMARY_VALUES
+from adaline.core.precise import with_root
+from adaline.core.rows import Block, Rows, is_sparse, join
+from adaline.core.settings import Settings
+from adaline.core.summary import Summary, group_members, merge_groups, summarise
+from adaline.core.train import train
+from adaline.errors import InputError
+
+_WAITING_ROWS = 256
+_WIDEST_ROOT = 1_000
+
+
+@dataclass(frozen=True)
+class SummaryStream:
+    """Immutable, so that a failed call leaves its owner as it was."""
+
+    shape: Rows  # describes all rows so far, though it cannot read them
+    summaries: list[Summary] | None = None
+    waiting: tuple[Block, ...] = ()  # a summary of one row costs as much as one of hundreds
+
+    @staticmethod
+    def start(first: Rows) -> SummaryStream:
+        groups = 1 if first.class_counts is None else len(first.class_counts)
+        if groups * first.features**2 > MAX_SUMMARY_VALUES:
+            raise InputError(
+                f"{first.features:,} features are more than a summary can hold "
+                f"({int((MAX_SUMMARY_VALUES / groups) ** 0.5):,} here). Use solver='online' with partial_fit."
+            )
+        counts = None if first.class_counts is None else np.zeros(groups, np.intp)
+        return SummaryStream(replace(first.unreadable(), count=0, class_counts=counts))
+
+    def add(self, block: Block, precision: float | np.ndarray) -> SummaryStream:
+        shape = self.shape
+        counts = shape.class_counts
+        if counts is not None:
+            counts = counts + np.bincount(block.y, minlength=len(counts))
+        precision = np.maximum(shape.precision, precision)
+        shape = replace(shape, count=shape.count + len(block.y), class_counts=counts, precision=precision)
+        if is_sparse(block.x) or len(block.y) >= _WAITING_ROWS:
+            return SummaryStream(shape, self._merged(block), self.waiting)
+        block.check()
+        kept = Block(block.x.copy(), block.y.copy(), None if block.weight is None else block.weight.copy())
+        stream = SummaryStream(shape, self.summaries, (*self.waiting, kept))
+        return stream.settled() if len(stream.waiting) * len(block.y) >= _WAITING_ROWS else stream
+
+    def settled(self) -> SummaryStream:
+        return SummaryStream(self.shape, self._merged(join(self.waiting))) if self.waiting else self
+
+    def _merged(self, block: Block) -> list[Summary]:
+        classes = 0 if self.shape.class_counts is None else len(self.shape.class_counts)
+        summaries = summarise(Rows.of(block, classes))
+        if not is_sparse(block.x) and self.shape.features <= _WIDEST_ROOT:
+            members = group_members(block, block.y if classes else None, classes)
+            summaries = [with_root(*pair, block) for pair in zip(summaries, members, strict=True)]
+        return summaries if self.summaries is None else merge_groups(self.summaries, summaries)
+
+    def solve(self, settings: Settings) -> Fit:
+        return train(self.shape, settings, self.settled().summaries)
