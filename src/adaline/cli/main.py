@@ -59,6 +59,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Being ended from outside must clean up scratch files just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):  # a terminal that lacks a letter must not end the command
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run()
     if code:  # what is still buffered for a closed pipe or a full disk would fail again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,50 @@
+"""Tables that the commands write. Users' text in them stays text in a spreadsheet."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import polars as pl
+
+from adaline.outputs import atomic_path
+from adaline.text import printable
+
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def as_text(label: Any) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    text = str(label).lower() if isinstance(label, bool) else str(label)
+    formula = len(text) > 1 and text[0] in "=+-@\t\r" and not _PLAIN_NUMBER.fullmatch(text)
+    return f"'{text}" if formula else text
+
+
+def label_column(classes: Sequence[Any], path: str | None) -> Callable[[Any], pl.Series]:
+    """A function from class codes to labels; −1 gives an empty cell."""
+    on_terminal = path in (None, "-") and sys.stdout.isatty()
+    labels = pl.Series(
+        [*(printable(label) if on_terminal else as_text(label) for label in classes), None], dtype=pl.String
+    )
+    return labels.gather
+
+
+@contextmanager
+def csv_writer(path: str | None) -> Iterator[Callable[[Mapping[str, Any]], None]]:
+    """Yield a function that appends columns to a file, which appears once it is whole, or to standard output."""
+    with ExitStack() as stack:
+        stream = sys.stdout.buffer
+        if path not in (None, "-"):
+            stream = stack.enter_context(stack.enter_context(atomic_path(str(path))).open("wb"))
+        first = True
+
+        def write(columns: Mapping[str, Any]) -> None:
+            nonlocal first
+            frame = pl.DataFrame({as_text(name): values for name, values in columns.items()}, nan_to_null=True)
+            # An empty line would be dropped by most readers, and every later row would shift.
+            empty = '""' if frame.width == 1 else ""
+            stream.write(frame.write_csv(include_header=first, null_value=empty).encode())
+            first = False
+
+        yield write

@@ -1,0 +1,67 @@
+"""adaline evaluate"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adaline.cli.options import json_option, reader_options
+from adaline.cli.results import show
+from adaline.cli.terminal import progress
+from adaline.outputs import check_outputs
+
+if TYPE_CHECKING:
+    from adaline.core.rows import Block
+    from adaline.table_model import TableModel
+    from adaline.tables.options import ReadOptions
+
+
+@click.command("evaluate")
+@click.argument("model")
+@click.argument("data")
+@click.option("--target", metavar="COL", help="The target's column, where the model has another name for it.")
+@reader_options
+@click.option("--rows", metavar="FILE", help="Save each row's output and error as CSV.")
+@json_option
+def command(model: str, data: str, target: str | None, reading: ReadOptions, rows: str | None, as_json: bool) -> None:
+    """Measure a saved model on a table that holds the right answers."""
+    from adaline.cli.csv_output import csv_writer
+    from adaline.table_model import load
+    from adaline.tables.dataset import Account
+
+    check_outputs([rows], [model, data])
+    loaded, account = load(model), Account()
+    with ExitStack() as stack:
+        update = stack.enter_context(progress("Evaluating"))
+        observe = _row_writer(loaded, rows, stack.enter_context(csv_writer(rows))) if rows else None
+        score = loaded.score(data, reading, account, target, update, observe)
+    show(loaded.describe(account, score), as_json, with_weights=False)
+
+
+def _row_writer(loaded: TableModel, path: str, write: Callable[[dict[str, Any]], None]) -> Callable[[Block], None]:
+    import numpy as np
+
+    from adaline.cli.csv_output import label_column
+    from adaline.core.scores import Scorer
+
+    classes, scorer = loaded.schema.classes, Scorer(loaded.model)
+    labels = label_column(classes or [], path)
+
+    def write_rows(block: Block) -> None:
+        for piece in block.pieces(loaded.model.piece_rows):
+            rows = scorer.by_row(piece)
+            write(
+                {
+                    "row": piece.numbers,
+                    "target": labels(piece.y) if classes and len(classes) > 2 else rows.target,
+                    "output": rows.output,
+                    "error": rows.target - rows.output,
+                    "prediction": labels(rows.prediction) if classes else rows.prediction,
+                    "correct": rows.prediction == piece.y if classes else np.full(len(piece.y), np.nan),
+                }
+            )
+
+    return write_rows

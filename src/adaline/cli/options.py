@@ -1,0 +1,74 @@
+"""Options that several commands share. Each group reaches the command as one object."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _group(keyword: str, maker: str, options: dict[str, dict[str, Any]]) -> Decorator:
+    """`maker` names a class of adaline.tables.options, which is imported only once a command runs."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def gathered(**values: Any) -> Any:
+            keys = (flag.split("/")[0].lstrip("-").replace("-", "_") for flag in options)
+            chosen = getattr(import_module("adaline.tables.options"), maker)(**{key: values.pop(key) for key in keys})
+            return command(**values, **{keyword: chosen})
+
+        for flag, attributes in reversed(options.items()):
+            click.option(flag, **attributes)(gathered)
+        return gathered
+
+    return decorate
+
+
+reader_options = _group(
+    "reading",
+    "ReadOptions",
+    {
+        "--na": {
+            "metavar": "TOKEN",
+            "multiple": True,
+            "help": "Also marks a missing value. May be repeated.",
+        },
+        "--encoding": {"metavar": "E", "help": "The text encoding, if not UTF-8: cp1252, cp932, utf-16…"},
+        "--sep": {"metavar": "S", "help": "The separator: a character, 'tab' or 'space'."},
+        "--decimal": {"metavar": "D", "help": "The decimal mark: '.' or ','."},
+        "--skip-rows": {
+            "metavar": "N",
+            "type": int,
+            "default": 0,
+            "help": "Lines to pass over, blank ones too.",
+        },
+        "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
+        "--sheet": {"metavar": "S", "help": "The sheet of a workbook, by name or position."},
+    },
+)
+
+column_options = _group(
+    "columns",
+    "ColumnOptions",
+    {
+        "--target": {
+            "metavar": "COL",
+            "help": "The column to learn, by name or position. Default: the last.",
+        },
+        "--features": {"metavar": "COLS", "help": "The columns to learn from, comma-separated."},
+        "--drop": {"metavar": "COLS", "help": "Columns to leave out."},
+        "--classes": {"metavar": "A,B", "help": "Use only the rows of these classes."},
+        "--positive": {"metavar": "LABEL", "help": "Of two classes, the one whose target is 1."},
+        "--task": {"type": click.Choice(["classify", "regress"]), "help": "Default: as the target suggests."},
+        "--missing": {
+            "type": click.Choice(["drop", "mean", "error"]),
+            "default": "drop",
+            "help": "For a missing value: skip the row (default), fill in the mean, or stop.",
+        },
+    },
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")

@@ -1,0 +1,110 @@
+"""adaline train"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from adaline.cli.options import column_options, json_option, reader_options
+from adaline.cli.results import show
+from adaline.cli.terminal import note, progress
+from adaline.errors import InputError
+from adaline.outputs import check_outputs
+
+if TYPE_CHECKING:
+    from adaline.table_training import Training
+    from adaline.tables.options import ColumnOptions, ReadOptions
+
+
+@click.command("train")
+@click.argument("data", nargs=-1, required=True)
+@column_options
+@click.option(
+    "--multiclass",
+    type=click.Choice(["auto", "pairs", "rest"]),
+    default="auto",
+    help="For 3 or more classes.",
+)
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "exact", "batch", "online"]),
+    default="auto",
+    help="Default: exact, unless options below ask for descent.",
+)
+@click.option("--rate", "learning_rate", metavar="R", type=float, help="The learning rate. Default: a safe one.")
+@click.option("--epochs", metavar="N", type=int, help="Default: until converged.")
+@click.option("--batch-size", metavar="N", type=int, help="Rows in each step of the online solver.")
+@click.option("--alpha", metavar="A", type=float, default=0.0, help="The L2 penalty. Default: 0.")
+@click.option("--init", metavar="zeros|random|B,W1,…", help="Start weights, the bias first.")
+@click.option(
+    "--seed", "random_state", metavar="N", type=int, default=0, help="For shuffling, folds and random starts."
+)
+@click.option("--standardize/--no-standardize", default=True, help="Learn on standardised features (default).")
+@click.option("--cv", metavar="K", type=int, help="Also give held-out figures from K folds.")
+@reader_options
+@click.option("--scheduler", metavar="ADDRESS", help="Train on a Dask cluster; 'local' starts one.")
+@click.option("--model", metavar="FILE", help="Save the model as JSON.")
+@click.option("--history", metavar="FILE", help="Save each epoch's MSE and weights as CSV.")
+@json_option
+def command(
+    data: tuple[str, ...],
+    columns: ColumnOptions,
+    reading: ReadOptions,
+    init: str | None,
+    cv: int | None,
+    scheduler: str | None,
+    model: str | None,
+    history: str | None,
+    as_json: bool,
+    **learning: Any,
+) -> None:
+    """Learn a column of a table from the others.
+
+    DATA is delimited text, gzip, Parquet or xlsx; several files of one table; or - for standard input.
+    """
+    from adaline.core.settings import Settings
+    from adaline.table_training import training
+
+    settings = Settings(init=_start_weights(init), record_weights=bool(history), **learning)
+    check_outputs([model, history], data)
+    if settings.method == "exact" and (settings.learning_rate or settings.epochs or init):
+        note("The exact solver has no use for --rate, --epochs or --init.")
+    with (
+        progress("Training") as update,
+        training(data, reading, columns, settings, cv, scheduler, update) as done,
+    ):
+        if history:
+            _write_history(history, done)
+        if model:
+            done.model.save(model)
+    show(done.model.summary, as_json)
+
+
+def _start_weights(text: str | None) -> Any:
+    if text is None or text in ("zeros", "random"):
+        return text
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--init takes zeros, random, or numbers separated by commas, not '{text}'.") from None
+
+
+def _write_history(path: str, done: Training) -> None:
+    import numpy as np
+
+    from adaline.cli.csv_output import csv_writer
+    from adaline.core.rows import spans
+
+    fit, names = done.fit, ["bias", *done.data.schema.features]
+    if len(fit.model.bias) > 1:
+        names = [f"{neuron}: {name}" for neuron in done.model.neuron_names for name in names]
+    with csv_writer(path) as write:
+        for span in spans(len(fit.losses), max(16, 2**20 // len(names))):
+            columns = {"epoch": np.arange(span.start, span.stop) + 1, "mse": fit.losses[span]}
+            if fit.history is not None:
+                for name, weights in zip(names, fit.history[span].reshape(-1, len(names)).T, strict=True):
+                    while name in columns:
+                        name += " (weight)"
+                    columns[name] = weights
+            write(columns)

@@ -1,0 +1,95 @@
+"""Cells to values: numbers as people write them, and text as categories."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+_GROUP_MARKS = "' \u00a0\u202f’"
+
+
+def parse_numbers(
+    columns: Sequence[pl.Series], decimal: str | None, missing: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Text columns as columns × rows of numbers, NaN where there is none, and a mask of the stray words."""
+    cells = pl.concat(columns, rechunk=False).str.strip_chars()
+    filled = ~cells.is_in(missing).fill_null(True)
+    plain = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True) if decimal == "," else cells
+    parsed = plain.cast(pl.Float64, strict=False)
+    values = np.where(filled.to_numpy(), parsed.to_numpy(), np.nan)
+    stray = (filled & parsed.is_null()).to_numpy(writable=True)
+    if stray.any():
+        values[stray] = _formatted_numbers(cells.filter(stray), decimal)
+        stray &= np.isnan(values)
+    return values.reshape(len(columns), -1), stray.reshape(len(columns), -1)
+
+
+def _formatted_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
+    """Numbers as a spreadsheet shows them: 1,234.50, $12, 15%, (3.5), and full-width digits."""
+    cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$", "-$1")
+    percent = cells.str.ends_with("%")
+    cells = cells.str.replace(r"^([-+]?)[$€£¥] ?", "$1").str.replace(r" ?[%€]$", "")
+    mark = decimal or "."
+    marks = _GROUP_MARKS + {".": ",", ",": ".", None: ""}[decimal]
+    grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{mark}]\d*)?$")
+    cells = cells.str.replace_all(f"[{marks}]", "").zip_with(grouped, cells)
+    if decimal == ",":
+        cells = cells.str.replace(".", "?", literal=True)
+    if decimal != ".":  # with no mark known, a comma is a decimal one unless it could group thousands
+        doubtful = cells.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$") & (decimal is None)
+        cells = cells.zip_with(doubtful, cells.str.replace(",", ".", literal=True))
+    return (cells + "e-2").zip_with(percent, cells).cast(pl.Float64, strict=False).to_numpy()
+
+
+def missing_numbers(tokens: Collection[str]) -> list[float]:
+    """--na -200 also stands for -200.0."""
+    numbers = []
+    for token in tokens:
+        with suppress(ValueError):
+            numbers.append(float(token.replace(",", ".")))
+    return numbers
+
+
+def as_label(number: float) -> int | float:
+    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+
+
+def categories(column: pl.Series, missing: Collection[str]) -> tuple[np.ndarray, list[str]]:
+    """A code for each cell, −1 where it is missing, and the text that each code stands for."""
+    if column.dtype != pl.String:
+        column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    written = column.drop_nulls().unique()
+    levels: dict[str, int] = {}
+    cleaned = (unicodedata.normalize("NFC", cell.rstrip("\0").strip()) for cell in written.to_list())
+    codes = [-1 if cell in missing else levels.setdefault(cell, len(levels)) for cell in cleaned]
+    positions = column.cast(pl.Enum(written)).to_physical().cast(pl.Int32).fill_null(-1)
+    return np.array([*codes, -1], np.int32)[positions.to_numpy()], list(levels)
+
+
+def spelling_key(label: Any) -> str:
+    """Equal for labels that differ only in letter case, width of letters or a final full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).strip()
+    with suppress(ValueError):
+        return str(as_label(float(text)))
+    return text.casefold().removesuffix(".") if len(text) > 2 else text
+
+
+class Matcher:
+    """Finds a label among known ones: as it is, or else as the only one of that spelling."""
+
+    def __init__(self, known: Sequence[Any]) -> None:
+        self._exact = {str(label): code for code, label in enumerate(known)}
+        self._alike: dict[str, int] = {}
+        for code, label in enumerate(known):
+            key = spelling_key(label)
+            self._alike[key] = -1 if key in self._alike else code
+
+    def __call__(self, label: Any) -> int:
+        """The label's code, or −1."""
+        code = self._exact.get(str(label))
+        return self._alike.get(spelling_key(label), -1) if code is None else code
