@@ -1,0 +1,1 @@
+"""The Dask front. Nothing else imports Dask, which is an extra."""
