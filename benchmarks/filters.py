@@ -1,0 +1,96 @@
+"""The adaptive filter against CMSIS-DSP's compiled C, padasip and adafilt. Times are for one sample."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import adafilt
+import cmsisdsp
+import numpy as np
+import padasip
+from harness import Row, best_time, show
+from machine import multiply_add_seconds
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
+
+from adaline import AdaptiveFilter
+
+SAMPLES = 163_840
+TEN_MILLISECONDS = 160  # at 16 kHz
+STEP = 0.5
+CMSIS_EPSILON = 1.19209289e-7
+
+
+def signals(taps: int, dtype: type, samples: int = SAMPLES) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    reference, path = rng.normal(size=samples), rng.normal(size=taps) / np.sqrt(taps)
+    desired = lfilter(path, 1, reference) + rng.normal(0, 1e-3, samples)
+    return reference.astype(dtype), desired.astype(dtype), path
+
+
+def in_chunks(process: Callable, reference: np.ndarray, desired: np.ndarray, chunk: int) -> np.ndarray:
+    starts = range(0, len(desired), chunk)
+    return np.concatenate([process(reference[i : i + chunk], desired[i : i + chunk]) for i in starts])
+
+
+def ours(reference: np.ndarray, desired: np.ndarray, chunk: int, *settings: object) -> np.ndarray:
+    adaptive = AdaptiveFilter(*settings)
+    return in_chunks(lambda u, d: adaptive.process(u, d)[0], reference, desired, chunk)
+
+
+def cmsis(reference: np.ndarray, desired: np.ndarray, chunk: int, taps: int) -> np.ndarray:
+    instance = cmsisdsp.arm_lms_norm_instance_f32()
+    state, errors = np.zeros(taps + chunk - 1, np.float32), np.zeros(chunk, np.float32)
+    cmsisdsp.arm_lms_norm_init_f32(instance, taps, np.zeros(taps, np.float32), state, STEP)
+    return in_chunks(lambda u, d: cmsisdsp.arm_lms_norm_f32(instance, u, d, errors), reference, desired, chunk)
+
+
+def fast_block(reference: np.ndarray, desired: np.ndarray, chunk: int, taps: int) -> np.ndarray:
+    peer = adafilt.FastBlockLMSFilter(length=taps, blocklength=chunk, stepsize=STEP * chunk / taps)
+
+    def process(u: np.ndarray, d: np.ndarray) -> np.ndarray:
+        output = peer.filt(u)
+        peer.adapt(u, d - output)
+        return output
+
+    return in_chunks(process, reference, desired, chunk)
+
+
+def per_sample(job: Callable, *arguments: object) -> tuple[float, np.ndarray]:
+    seconds, output = best_time(partial(job, *arguments), budget=0.3)
+    return seconds / len(output), output
+
+
+def run() -> Iterator[Row]:
+    chunks = {SAMPLES: "whole signal", TEN_MILLISECONDS: "10 ms blocks"}
+    for taps in (64, 256, 2048):
+        reference, desired, _ = signals(taps, np.float32)
+        for chunk, label in chunks.items():
+            seconds, output = per_sample(ours, reference, desired, chunk, taps, STEP, "nlms", CMSIS_EPSILON)
+            peer_seconds, expected = per_sample(cmsis, reference, desired, chunk, taps)
+            assert np.allclose(output, expected, atol=2e-3)
+            job, limit = f"`nlms`, {taps:,} taps, float32, {label}", multiply_add_seconds(2 * taps, np.float32)
+            yield Row(job, seconds, "cmsisdsp", peer_seconds, limit_seconds=limit, remark="per sample")
+
+    reference, desired, _ = signals(256, np.float32, 20_000)
+    rows = sliding_window_view(np.r_[np.zeros(255), reference], 256)
+    seconds, output = per_sample(ours, reference, desired, len(desired), 256, STEP, "nlms", 1e-3)
+    peer_seconds, expected = per_sample(
+        lambda: padasip.filters.FilterNLMS(256, mu=STEP, eps=1e-3, w="zeros").run(desired, rows)[0]
+    )
+    assert np.allclose(output, expected, atol=1e-4)
+    job, limit = "`nlms`, 256 taps, float32, whole signal", multiply_add_seconds(512, np.float32)
+    yield Row(job, seconds, "padasip", peer_seconds, 100, limit, "per sample")
+
+    for dtype in (np.float32, np.float64):
+        reference, desired, _ = signals(2048, dtype)
+        for chunk, label in chunks.items():
+            seconds, output = per_sample(ours, reference, desired, chunk, 2048, None, "block")
+            peer_seconds, expected = per_sample(fast_block, reference, desired, min(chunk, 2048), 2048)
+            # The two normalise differently, so they agree once both have learnt the path.
+            assert np.allclose(output[-2048:], expected[-2048:], atol=1e-2)
+            job = f"`block`, 2,048 taps, {dtype.__name__}, {label}"
+            yield Row(job, seconds, "adafilt", peer_seconds, remark="per sample")
+
+
+if __name__ == "__main__":
+    show(run())

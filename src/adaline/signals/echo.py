@@ -1,0 +1,144 @@
+"""The part of one stretch of signal that a reference explains, with every setting found by trial."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import fft, ndimage
+
+from adaline.core.kernels.filter_bands import OVERLAP
+from adaline.signals.bands import LEAD, BandNeurons, join, split
+
+MOST_WEIGHTS = 64  # in one band, over all channels; the work grows with its square
+LEAST_TAPS = LEAD + 2
+_HOP_SECONDS = 0.024
+_MOST_DELAY_SECONDS = 2.0
+_CHOICES = {"strength": (0.05, 0.002), "taps": (7, 12, 20), "overload": (1.0, 1.7, 3.0)}
+_NEIGHBOURS = 31  # bands
+_LEAST_GAIN = 0.995  # a setting, or any filter at all, must cut the forecast error to this share
+_MOST_RISE = 1.2  # in a frame's power; an echo that happens to oppose the wanted signal allows a little
+
+
+@dataclass(frozen=True)
+class Path:
+    """What is assumed of the way from the reference to the primary."""
+
+    delays: tuple[int, ...]  # in samples, for each channel
+    taps: int  # in hops
+    strength: float = 1.0  # the share of the primary's power that is expected to be echo
+    overload: float = 0.0  # how hard the reference's peaks are squashed, as by a small loudspeaker
+
+
+@dataclass(frozen=True)
+class Echo:
+    samples: np.ndarray
+    delay: int
+    taps: int
+
+
+def find_delay(primary: np.ndarray, reference: np.ndarray, most: int) -> int:
+    """The peak of the cross-correlation, whitened so that pitch and reverberation do not blur it."""
+    size = fft.next_fast_len(len(primary) + most, real=True)
+    cross = fft.rfft(primary, size) * fft.rfft(reference, size).conj()
+    correlation = fft.irfft(cross / (np.abs(cross) + 1e-3 * np.abs(cross).mean() + 1e-30), size)
+    lags = np.arange(-most, most + 1)
+    return int(lags[np.argmax(np.abs(correlation[lags]))])
+
+
+def _standardized(signal: np.ndarray) -> tuple[np.ndarray, float]:
+    centred = signal - signal.mean()
+    peak = np.abs(centred).max() if np.ptp(signal) else np.inf
+    return centred / peak, peak
+
+
+def find_echo(primary: np.ndarray, reference: np.ndarray, sample_rate: float) -> Echo | None:
+    """The echo in `primary` of the columns of `reference`, or None if they explain nothing."""
+    channels = [_standardized(column)[0] for column in reference.T if np.ptp(column)]
+    if not channels or not np.ptp(primary):
+        return None
+    scaled, scale = _standardized(primary)
+    hop = fft.next_fast_len(max(1, min(round(_HOP_SECONDS * sample_rate), len(primary) // 100)), real=True)
+    most_delay = min(round(_MOST_DELAY_SECONDS * sample_rate), len(primary) * 3 // 4)
+    stretch = _Stretch(scaled, channels, hop)
+    path = stretch.best_path(tuple(find_delay(scaled, channel, most_delay) for channel in channels))
+    if path is None:
+        return None
+    samples = join(stretch.estimate(path), hop)[: len(primary)] * scale
+    return Echo(samples, path.delays[0], path.taps * hop)
+
+
+class _Stretch:
+    def __init__(self, primary: np.ndarray, channels: list[np.ndarray], hop: int) -> None:
+        self._channels, self._hop = channels, hop
+        ends = np.arange(1, -(-len(primary) // hop) + OVERLAP) * hop
+        self._whole = (ends >= OVERLAP * hop) & (ends <= len(primary))
+        self._primary = split(primary, hop, 0, len(ends))
+        self._power = np.mean(np.abs(self._primary) ** 2, axis=1)
+        self._radians = np.arange(len(self._primary)) * 2 * np.pi / OVERLAP
+        # Echo is likeliest where both signals are loud. Medians keep a wanted tone from counting.
+        sent = sum(np.linalg.norm(split(channel, hop, 0, len(ends)), axis=1) ** 2 for channel in channels)
+        promise = sent * ndimage.median_filter(self._power, _NEIGHBOURS)
+        ranks = np.geomspace(1, max(len(self._power) / 3, min(len(self._power), 13)), 20).round()
+        self._judges = np.argsort(-promise)[np.unique(ranks).astype(int) - 1]
+        self._drift = 0.0
+
+    def best_path(self, delays: tuple[int, ...]) -> Path | None:
+        """Vary one setting at a time, and keep what forecasts the judging bands better."""
+        primary = self._primary[self._judges]
+        most_taps = MOST_WEIGHTS // len(delays)
+
+        @cache
+        def trial(path: Path) -> tuple[float, float]:
+            neurons = self._neurons(path, self._judges, np.arange(len(self._judges)))
+            return np.abs(primary - neurons.sweep(1)[1])[:, self._whole].sum(), neurons.drift
+
+        best = Path(delays, LEAST_TAPS)
+        choices: dict[str, Any] = {"delays": [(0,) * len(delays)], **_CHOICES}
+        for name, values in choices.items():
+            for value in values:
+                path = replace(best, **{name: value})
+                if path.taps <= most_taps and trial(path)[0] < _LEAST_GAIN * trial(best)[0]:
+                    best = path
+                elif name != "taps":  # only a longer filter may find what a shorter one missed
+                    break
+        miss, self._drift = trial(best)
+        return best if miss < _LEAST_GAIN * np.abs(primary[:, self._whole]).sum() else None
+
+    def estimate(self, path: Path) -> np.ndarray:
+        """Blend a forward and a backward pass, so that neither the start nor a sudden change is missed."""
+        neurons = self._neurons(path, slice(None), self._judges)
+        neurons.drift = self._drift
+        forward, forward_miss = self._pass(neurons, 1)
+        backward, backward_miss = self._pass(neurons, -1)
+        echo = forward + (backward - forward) * (forward_miss / (forward_miss + backward_miss))
+        before, after = (np.linalg.norm(part, axis=0) ** 2 for part in (self._primary, self._primary - echo))
+        echo[:, self._whole & (after > _MOST_RISE * before)] = 0
+        return echo
+
+    def _pass(self, neurons: BandNeurons, direction: int) -> tuple[np.ndarray, np.ndarray]:
+        estimate, forecast = neurons.sweep(direction)
+        miss = np.abs(self._primary - forecast) ** 2 * self._whole
+        return estimate, ndimage.uniform_filter(miss, (5, 7)) ** 2 + 1e-60
+
+    def _neurons(self, path: Path, bands: np.ndarray | slice, judges: np.ndarray) -> BandNeurons:
+        frames = len(self._whole) + path.taps - 1
+        lags = np.arange(path.taps)[::-1] - LEAD
+        decay = np.where(lags < 0, 0.2, 1 - 2.5 / path.taps) ** np.abs(lags)
+        spectra, gains = [], []
+        for channel, delay in zip(self._channels, path.delays, strict=True):
+            played = np.tanh(path.overload * channel) if path.overload else channel
+            spectrum = split(played, self._hop, -delay - lags[0] * self._hop, frames)
+            power = np.mean(np.abs(spectrum) ** 2, axis=1)
+            gain = self._power / (power + 1e-4 * power.mean() + 1e-30)
+            gains.append(np.minimum(gain, 4 * ndimage.median_filter(gain, _NEIGHBOURS))[bands])
+            spectra.append(spectrum[bands])
+        prior = np.stack(gains, axis=1)[:, None] * decay[:, None] * (path.strength / decay.sum() / len(gains))
+        return BandNeurons(
+            self._primary[bands],
+            np.stack(spectra, axis=2),
+            self._whole,
+            prior.reshape(len(prior), -1),
+            self._radians[bands],
+            judges,
+        )

@@ -1,0 +1,62 @@
+"""Turning what users pass into arrays of samples, or saying why that cannot be done."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from adaline.errors import InputError
+
+
+def as_samples(values: Any, name: str) -> np.ndarray:
+    """An array of numbers: samples, or samples × channels."""
+    try:
+        array = np.atleast_1d(values)
+        if array.dtype == object:
+            array = array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {name} is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biufc":
+        raise InputError(f"The {name} must hold numbers, not {array.dtype}.")
+    if array.ndim > 2 or 0 in array.shape[1:]:
+        raise InputError(f"The {name} must be samples, or samples × channels, but has shape {array.shape}.")
+    if np.ma.is_masked(array):
+        raise InputError(f"The {name} has masked samples. Fill them first.")
+    return np.asarray(array)
+
+
+def as_columns(array: np.ndarray) -> np.ndarray:
+    return array[:, None] if array.ndim == 1 else array
+
+
+def real_columns(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Finite samples × channels, and an array of the caller's shape and precision to hold a result."""
+    array = as_samples(values, name)
+    if array.dtype.kind == "c":
+        raise InputError(f"The {name} is complex. Only AdaptiveFilter takes complex signals.")
+    if array.ndim == 2 and array.shape[1] > len(array) > 0:
+        raise InputError(f"The {name} has shape {array.shape}. Pass samples × channels: transpose it.")
+    check_finite(array, name)
+    return as_columns(array), np.empty(array.shape, np.float32 if array.dtype == np.float32 else float)
+
+
+def check_finite(array: np.ndarray, name: str, first: int = 0) -> None:
+    if not np.isfinite(array).all():
+        columns = as_columns(array)
+        sample, channel = np.argwhere(~np.isfinite(columns))[0]
+        place = f"sample {first + sample}" + (f", channel {channel}" if columns.shape[1] > 1 else "")
+        raise InputError(f"The {name} is {columns[sample, channel]} at {place} (counting from 0).")
+
+
+def check_number(value: Any, name: str, *, zero: bool = False, most: float = math.inf) -> float:
+    if not (isinstance(value, Real) and math.isfinite(value) and 0 <= float(value) <= most and (zero or value)):
+        limit = f" and at most {most:g}" if most < math.inf else ""
+        raise InputError(f"{name} must be a number {'from' if zero else 'above'} 0{limit}, not {value!r}.")
+    return float(value)
+
+
+def check_count(value: Any, name: str, least: int, most: int) -> int:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+    return int(value)
