@@ -1,0 +1,103 @@
+"""The loss and the weights, epoch by epoch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from adaline.errors import InputError
+from adaline.plot import look
+from adaline.plot.subject import Names, Subject, subject_of
+
+_NAMED_WEIGHTS, _MOST_WEIGHTS = 8, 100
+
+
+def _calls(subject: Subject, kept: int) -> np.ndarray:
+    """A stream keeps only its latest calls."""
+    return np.arange(1 - kept, 1) + subject.estimator.n_iter_
+
+
+def _step_axis(ax: Axes, subject: Subject) -> str:
+    if subject.fit is None:
+        return "call of partial_fit"
+    look.epoch_axis(ax, len(subject.fit.losses))
+    return "epoch"
+
+
+def draw_floor(ax: Axes, loss: float) -> None:
+    label = f"optimum, {loss:.4g}"
+    for line in [line for line in ax.lines if line.get_label() == label]:  # one floor, listed after the curves
+        line.remove()
+    ax.axhline(loss, label=label, **look.GUIDE)
+
+
+def loss_curve(model: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
+    """Plot the loss from the start weights on, with the least-squares optimum as a floor.
+
+    Parameters
+    ----------
+    model : AdalineClassifier, AdalineRegressor or Adaline
+        Trained by descent. The textbook class shows its cost, ``½Σe²``, and the others their MSE.
+    ax : Axes, optional
+    label : str, optional
+        The curve's name in the legend, to compare several on the same axes.
+    """
+    subject = subject_of(model)
+    floor, unit = None, subject.cost_per_mse or 1.0
+    if subject.fit is None:
+        losses = subject.estimator.loss_curve_
+        steps = _calls(subject, len(losses))
+    else:
+        fit = subject.descent
+        steps = look.shown_epochs(len(fit.losses), 2_000)
+        losses = np.append(fit.start_loss, fit.losses[steps[1:] - 1]) * unit
+        floor = fit.optimum.mse * unit if fit.optimum else None
+
+    ax = look.axes(ax)
+    style = look.stroke(sum(line.get_gid() == "loss" for line in ax.lines))
+    name = None if label is None else look.plain(label, 40)
+    ax.plot(steps, losses, marker="o" if len(steps) <= 30 else "", markersize=4, gid="loss", label=name, **style)
+    if floor is not None:
+        draw_floor(ax, floor)
+    drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
+    if drawn.max() > 30 * drawn.min():
+        look.log_loss_axis(ax, drawn.min(), drawn.max())
+    return look.finish(ax, _step_axis(ax, subject), subject.loss_name)
+
+
+def weight_history(model: Any, *, neuron: int = 0, names: Names = None, ax: Axes | None = None) -> Axes:
+    """Plot the bias and the weights over the epochs, in the space where descent ran.
+
+    Parameters
+    ----------
+    model : AdalineClassifier, AdalineRegressor or Adaline
+        The online solver needs ``record_weights=True``.
+    neuron : int
+        The row of `coef_`, where there are several.
+    names : list of str, optional
+        The features' names.
+    ax : Axes, optional
+    """
+    subject = subject_of(model, names)
+    problem, column = subject.locate(neuron)
+    if subject.fit is None:
+        if (history := subject.estimator._state.history) is None:
+            raise InputError("The weights of each call were not kept. Train with record_weights=True.")
+        steps, path, scaled = _calls(subject, len(history)), history[:, neuron], subject.estimator.standardize
+    else:
+        steps = look.shown_epochs(len(subject.descent.losses), 200)
+        path, scaled = subject.points(problem, steps)[:, :, column], subject.fit.problems[0].settings.standardize
+
+    ax, notes = look.axes(ax), subject.neuron_notes(neuron)
+    largest = np.argsort(-np.abs(path[-1, 1:]), kind="stable")
+    ax.plot(steps, path[:, 0], color=look.INK, linewidth=1, label="bias")
+    for index, feature in enumerate(np.sort(largest[:_NAMED_WEIGHTS])):
+        ax.plot(steps, path[:, 1 + feature], label=look.plain(subject.features[feature], 20), **look.stroke(index))
+    if len(others := largest[_NAMED_WEIGHTS:_MOST_WEIGHTS]):
+        lines = ax.plot(steps, path[:, 1 + others], color=look.FAINT, linewidth=0.7, zorder=1)
+        lines[0].set_label(f"{len(others)} smaller")
+    if len(largest) > _MOST_WEIGHTS:
+        notes.append(f"the {_MOST_WEIGHTS} largest of {len(largest):,} weights")
+    return look.finish(ax, _step_axis(ax, subject), "weight, standardised" if scaled else "weight", notes)

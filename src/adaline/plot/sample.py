@@ -1,0 +1,76 @@
+"""The rows that a plot shows: all of them, or a seeded sample that does not depend on how they arrive."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adaline.arrays import as_table, as_targets, is_dask
+from adaline.core.rows import Block, is_sparse
+from adaline.errors import InputError
+from adaline.plot.subject import Names, Subject, subject_of
+
+MOST_ROWS = 2_000
+_MOST_VALUES = 4_000_000
+
+
+class Sample(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray  # class codes, or rows × targets
+    total: int
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"a random sample: {len(self.y):,} of {self.total:,} rows"] * (len(self.y) < self.total)
+
+
+def lowest(keys: np.ndarray, count: int) -> np.ndarray:
+    """Positions of the lowest keys, in rising position. Of equal keys the first are taken."""
+    if len(keys) <= count:
+        return np.arange(len(keys))
+    near = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])
+    return np.sort(near[keys[near].argsort(kind="stable")[:count]])
+
+
+def drawn(block: Block, seed: int = 0) -> Block:
+    """Each row number hashes to a lottery ticket, so a sample of joined samples is the sample of the whole."""
+    assert block.numbers is not None
+    tickets = block.numbers.astype(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)):  # SplitMix64
+        tickets *= np.uint64(factor)
+        tickets ^= tickets >> np.uint64(shift)
+    return block.take(lowest(tickets, int(np.clip(_MOST_VALUES // block.x.shape[1], 50, MOST_ROWS))))
+
+
+def rows_of(model: Any, X: Any, y: Any, classify: bool, names: Names = None) -> tuple[Subject, Sample]:
+    """With `classify`, numeric targets of two values count as two classes, with the threshold midway."""
+    subject = subject_of(model, names, X)
+    if subject.classes is not None and not classify:
+        raise InputError("This plot is for regression. For a classifier, see class_outputs.")
+    if isinstance(X, Sample):
+        return subject, X
+    if is_dask(X):
+        raise InputError("Plots take rows in memory. Compute a sample of the Dask collection first.")
+    if subject.estimator is None:
+        x = as_table(X)
+        block = Block(x, as_targets(y, len(x)))
+    else:
+        block = subject.estimator._block(X, y, None, reset=False)[0]
+    count, features = block.x.shape
+    if not count or features != len(subject.features):
+        raise InputError(f"X must have rows of {len(subject.features)} features, but has shape {block.x.shape}.")
+    block.check()
+    if subject.classes is None and block.y.shape[1] != len(subject.model.bias):
+        raise InputError(f"y must have as many targets as in training, {len(subject.model.bias)}.")
+    if classify and subject.classes is None:
+        values, codes = np.unique(block.y, return_inverse=True)
+        if len(values) != 2 or block.y.shape[1] > 1:
+            raise InputError(
+                f"This plot needs a classifier, or one target of two values such as ±1; y has {len(values):,}."
+            )
+        subject = replace(subject, classes=[f"{value:g}" for value in values], threshold=values.mean())
+        block = block._replace(y=codes.ravel())
+    block = drawn(block._replace(numbers=np.arange(1, count + 1)))
+    return subject, Sample((block.x.toarray() if is_sparse(block.x) else block.x).astype(np.float64), block.y, count)

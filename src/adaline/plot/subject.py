@@ -1,0 +1,126 @@
+"""Any trained model, in the one form that the plots draw from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from adaline.core.batch import SummarySurface
+from adaline.core.fit import Fit, by_problem
+from adaline.core.model import THRESHOLD, Model
+from adaline.core.problem import Problem
+from adaline.errors import InputError
+from adaline.plot.look import plain
+from adaline.text import listing
+from adaline.textbook import Adaline
+
+Names = Sequence[str] | None
+Choice = Sequence[int | str] | None
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Model
+    features: list[str]
+    classes: list[Any] | None = None
+    target: str = "target"
+    fit: Fit | None = None  # None for a loaded model, and for an online stream
+    estimator: Any = None
+    cost_per_mse: float | None = None  # the textbook class speaks of ½Σe²
+    threshold: float = THRESHOLD
+
+    @property
+    def loss_name(self) -> str:
+        return "cost, ½Σe²" if self.cost_per_mse else "mean squared error"
+
+    @property
+    def descent(self) -> Fit:
+        if self.fit is None:
+            raise InputError("An online partial_fit keeps no error surface and no epochs. Train with fit.")
+        if self.fit.method == "exact":
+            raise InputError("The exact solver has no epochs to show. Train with solver='batch' or 'online'.")
+        return self.fit
+
+    def decide(self, model: Model, x: np.ndarray) -> np.ndarray:
+        """Class codes from `model`, which is ours at some epoch or over some features."""
+        coding = self.model.coding
+        if coding is None or coding.classes == 2:
+            return (model.outputs(x)[:, 0] >= self.threshold).astype(np.intp)
+        return model.apply(x, coding.decide)
+
+    def locate(self, neuron: int) -> tuple[int, int]:
+        """The problem that a neuron belongs to, and its place there."""
+        count = len(self.model.bias)
+        if not (isinstance(neuron, Integral) and 0 <= neuron < count):
+            raise InputError(f"neuron must be a whole number from 0 to {count - 1}, not {neuron!r}.")
+        return divmod(neuron, self.fit.problems[0].neurons if self.fit else count)
+
+    def neuron_notes(self, neuron: int) -> list[str]:
+        coding, count = self.model.coding, len(self.model.bias)
+        if count == 1 or coding is None or self.classes is None:
+            return [f"target {neuron}, of {count}"] * (count > 1)
+        names = [plain(label, 14) for label in self.classes]
+        if coding.scheme == "rest":
+            return [f"{names[neuron]} vs rest, one of {count:,} neurons"]
+        first, second = (codes[neuron] for codes in np.triu_indices(coding.classes, 1))
+        return [f"{names[second]} vs {names[first]}, one of {count:,} neurons"]
+
+    def points(self, problem: int, epochs: np.ndarray) -> np.ndarray:
+        """Epochs × (1 + features) × neurons, in the space where descent ran. `epochs` rise from 0."""
+        fit = self.descent
+        assert fit.start is not None
+        points = [by_problem(fit.problems, fit.start)[problem]]
+        if fit.history is not None:
+            return np.array(points + [by_problem(fit.problems, fit.history[k - 1])[problem] for k in epochs[1:]])
+        if not can_replay(fit):
+            raise InputError("The weights of each epoch were not kept. Train with record_weights=True.")
+        own: Problem = fit.problems[problem]
+        surface = SummarySurface(own)
+        for stride in np.diff(epochs).tolist():
+            points.append(surface.descend(points[-1], own.settings.learning_rate, stride, stride, False).point)
+        return np.array(points)
+
+
+def can_replay(fit: Fit) -> bool:
+    """Batch descent follows from the summary, so any epoch's weights can be had afterwards."""
+    return fit.method == "batch" and all(problem.summary.full for problem in fit.problems)
+
+
+def subject_of(model: Any, names: Names = None, X: Any = None) -> Subject:
+    if isinstance(model, Subject):
+        return model
+    if isinstance(model, Adaline):
+        if not hasattr(model, "w_"):
+            raise InputError("This Adaline has not been trained yet. Call train(X, y) first.")
+        columns = list(getattr(X, "columns", []))
+        features = columns if len(columns) == len(model.w_) else [f"x{i}" for i in range(len(model.w_))]
+        subject = Subject(model._fit.model, features, fit=model._fit, cost_per_mse=model._cost_per_mse)
+    elif hasattr(type(model), "_feature_names"):
+        trained, classes = model._model, model.classes_.tolist() if hasattr(model, "classes_") else None
+        subject = Subject(trained, model._feature_names, classes, fit=getattr(model, "_fit", None), estimator=model)
+    else:
+        raise InputError(
+            f"Plots take an AdalineClassifier, an AdalineRegressor or an Adaline, not a {type(model).__name__}. "
+            "Of a pipeline, give the last step."
+        )
+    if names is not None and len(names) != len(subject.features):
+        raise InputError(f"names must name each of the {len(subject.features)} features, but has {len(names)}.")
+    return replace(subject, features=[str(name) for name in (subject.features if names is None else names)])
+
+
+def two_of(choice: Sequence[int | str], features: list[str], with_bias: bool = False) -> list[int]:
+    """Positions of two features, each given by name or from 0. The bias, where it is allowed, is −1."""
+    known: dict[Any, int] = {"bias": -1} if with_bias else {}
+    known |= {key: position for position, name in enumerate(features) for key in (name, position)}
+    given = list(choice) if np.iterable(choice) and not isinstance(choice, str) else [choice]
+    for key in given:
+        if not isinstance(key, str | Integral) or key not in known:
+            raise InputError(f"There is no feature {key!r}. Give a position from 0, or one of: {listing(features)}.")
+    positions = [known[key] for key in given]
+    if len(positions) != 2 or positions[0] == positions[1]:
+        raise InputError(f"This plot takes two different {'weights' if with_bias else 'features'}, not {choice!r}.")
+    return positions
