@@ -1,12 +1,23 @@
 """adaline demo"""
 
+from __future__ import annotations
+
+import tempfile
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
 from adaline.cli.results import show_aligned, show_weights
-from adaline.cli.terminal import say
+from adaline.cli.terminal import note, say
+
+if TYPE_CHECKING:
+    from adaline.report.page import Page
 
 _SHOWN_EPOCHS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 999)
 _BAR_WIDTH = 40
+_OWN_MARK = b'<meta name="generator" content="adaline demo">'
 
 
 @click.command("demo")
@@ -14,11 +25,13 @@ def command() -> None:
     """Watch a neuron learn to tell two kinds of iris apart."""
     from adaline import lecture
     from adaline.core.scores import Scorer
+    from adaline.report.learning import training_page
     from adaline.table_training import training
     from adaline.tables.options import ReadOptions
 
     with training([lecture.DATA], ReadOptions(), lecture.COLUMNS, lecture.SETTINGS) as done:
         flowers = done.data.rows.gather()
+        page = training_page(done, [lecture.DATA.name])
     fit, summary = done.fit, done.model.summary
 
     say("One neuron learns to tell Iris versicolor (target 1) from Iris virginica (target 0),")
@@ -44,4 +57,28 @@ def command() -> None:
     ]
     show_aligned([["is", "taken for", "row", "output"], *wrong], left=2, indent="  ")
     say()
-    say("Next, try a table of your own: adaline train FILE.csv")
+    page.kind = "demo"
+    if path := _save(page):
+        say(f"To see it learn, open this report in a browser: {path}")
+    say("Next, try a table of your own: adaline train FILE.csv --report report.html")
+
+
+def _save(page: Page) -> Path | None:
+    """In the current folder, under a name that holds nothing of the user's; failing that, in a temporary one."""
+    for find_folder in (Path.cwd, lambda: Path(tempfile.mkdtemp(prefix="adaline-"))):
+        try:
+            folder = find_folder()
+            paths = (folder / f"adaline-demo{f'-{number}' if number > 1 else ''}.html" for number in count(1))
+            page.write(path := next(filter(_is_ours, paths)))
+            return path
+        except OSError as error:
+            reason = error.strerror
+    note(f"The report could not be written: {reason}.")
+    return None
+
+
+def _is_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return not (path.is_symlink() or path.exists())
+    with path.open("rb") as file:
+        return _OWN_MARK in file.read(200)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adaline.cli.options import json_option, reader_options
+from adaline.cli.options import json_option, reader_options, report_option
 from adaline.cli.results import show
 from adaline.cli.terminal import progress
 from adaline.outputs import check_outputs
@@ -25,20 +25,37 @@ if TYPE_CHECKING:
 @click.option("--target", metavar="COL", help="The target's column, where the model has another name for it.")
 @reader_options
 @click.option("--rows", metavar="FILE", help="Save each row's output and error as CSV.")
+@report_option
 @json_option
-def command(model: str, data: str, target: str | None, reading: ReadOptions, rows: str | None, as_json: bool) -> None:
+def command(
+    model: str, data: str, target: str | None, reading: ReadOptions, rows: str | None, report: str | None, as_json: bool
+) -> None:
     """Measure a saved model on a table that holds the right answers."""
     from adaline.cli.csv_output import csv_writer
     from adaline.table_model import load
     from adaline.tables.dataset import Account
 
-    check_outputs([rows], [model, data])
+    check_outputs([rows, report], [model, data])
     loaded, account = load(model), Account()
+    observers: list[Callable[[Block], None]] = []
+    if report:
+        from adaline.report.learning import Evaluation
+
+        observers.append(evaluation := Evaluation(loaded))
     with ExitStack() as stack:
         update = stack.enter_context(progress("Evaluating"))
-        observe = _row_writer(loaded, rows, stack.enter_context(csv_writer(rows))) if rows else None
+        if rows:
+            observers.append(_row_writer(loaded, rows, stack.enter_context(csv_writer(rows))))
+
+        def observe(block: Block) -> None:
+            for observer in observers:
+                observer(block)
+
         score = loaded.score(data, reading, account, target, update, observe)
-    show(loaded.describe(account, score), as_json, with_weights=False)
+    summary = loaded.describe(account, score)
+    if report:
+        evaluation.page(summary, score, model, data).write(report)
+    show(summary, as_json, with_weights=False)
 
 
 def _row_writer(loaded: TableModel, path: str, write: Callable[[dict[str, Any]], None]) -> Callable[[Block], None]:

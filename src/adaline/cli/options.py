@@ -72,3 +72,4 @@ column_options = _group(
 )
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+report_option = click.option("--report", metavar="FILE.html", help="Save the figures and plots as one web page.")

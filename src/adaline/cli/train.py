@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from adaline.cli.options import column_options, json_option, reader_options
+from adaline.cli.options import column_options, json_option, reader_options, report_option
 from adaline.cli.results import show
 from adaline.cli.terminal import note, progress
 from adaline.errors import InputError
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 @click.option("--scheduler", metavar="ADDRESS", help="Train on a Dask cluster; 'local' starts one.")
 @click.option("--model", metavar="FILE", help="Save the model as JSON.")
 @click.option("--history", metavar="FILE", help="Save each epoch's MSE and weights as CSV.")
+@report_option
 @json_option
 def command(
     data: tuple[str, ...],
@@ -56,6 +57,7 @@ def command(
     scheduler: str | None,
     model: str | None,
     history: str | None,
+    report: str | None,
     as_json: bool,
     **learning: Any,
 ) -> None:
@@ -67,7 +69,7 @@ def command(
     from adaline.table_training import training
 
     settings = Settings(init=_start_weights(init), record_weights=bool(history), **learning)
-    check_outputs([model, history], data)
+    check_outputs([model, history, report], data)
     if settings.method == "exact" and (settings.learning_rate or settings.epochs or init):
         note("The exact solver has no use for --rate, --epochs or --init.")
     with (
@@ -78,6 +80,10 @@ def command(
             _write_history(history, done)
         if model:
             done.model.save(model)
+        if report:
+            from adaline.report.learning import training_page
+
+            training_page(done, data).write(report)
     show(done.model.summary, as_json)
 
 

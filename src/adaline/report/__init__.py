@@ -1,1 +1,1 @@
-"""The one-file HTML report."""
+"""The report: one HTML file that needs nothing else."""

@@ -1,0 +1,47 @@
+"""The report on a cleaned signal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from adaline.plot.trace import Trace
+from adaline.plot.waves import draw_signals, draw_spectra
+from adaline.report.page import Page
+from adaline.signals.streams import Outcome
+from adaline.text import counted, listing
+
+_MOST_CHANNELS = 3
+
+
+class Watcher:
+    """Is shown each block before and after cleaning, and then makes the page."""
+
+    def __init__(self, names: Sequence[str], sample_rate: float) -> None:
+        self.names = list(names)
+        self.traces = [Trace(sample_rate) for _ in self.names[:_MOST_CHANNELS]]
+
+    def __call__(self, before: np.ndarray, after: np.ndarray) -> None:
+        for channel, trace in enumerate(self.traces):
+            trace.add(before[:, channel], after[:, channel])
+
+    def page(self, outcome: Outcome, primary: str, removed: str) -> Page:
+        rate, source = outcome.sample_rate, "standard input" if primary == "-" else primary
+        figures = [
+            ("Reduction", f"{round(outcome.reduction_db, 1) + 0.0} dB", "in power, over all samples"),
+            ("Length", f"{outcome.samples / rate:,.6g} s", f"at {rate:,.10g} Hz"),
+        ]
+        for name, samples in (("Delay", outcome.delay), ("Filter length", outcome.taps)):
+            if samples is not None:
+                figures.append((name, f"{1000 * samples / rate:,.1f} ms", counted(samples, "sample")))
+        channels = f"{counted(len(self.names), 'channel')} ({listing(self.names)})"
+        read = [f"{counted(outcome.samples, 'sample')} of {channels} from {source}."]
+        page = Page("cancel", f"Cleaning {source}", f"Less {removed}.", figures, read, outcome.notes)
+        if len(self.traces) < len(self.names):
+            page.picture_notes.append(f"The plots show the first {len(self.traces)} channels; the figures cover all.")
+        for name, trace in zip(self.names, self.traces, strict=False):
+            channel = f", channel {name}" * (len(self.names) > 1)
+            page.draw(f"Signal{channel}", "Before and after, from end to end.", draw_signals, trace)
+            page.draw(f"Spectrum{channel}", "The gap between the curves is what was removed.", draw_spectra, trace)
+        return page

@@ -1,0 +1,153 @@
+"""The report on a model and a table, after training or evaluating."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from adaline import plot
+from adaline.core.fit import Fit
+from adaline.core.rows import Block, Rows
+from adaline.core.scores import Score
+from adaline.core.train import train
+from adaline.plot.boundary import MOST_NAMED_CLASSES
+from adaline.plot.sample import Sample
+from adaline.plot.subject import Subject, can_replay
+from adaline.report.digest import Digest, Digester
+from adaline.report.page import Page
+from adaline.report.tables import confusion_table, weights_table, worst_table
+from adaline.table_model import TableModel
+from adaline.table_training import Training
+from adaline.text import counted, listing
+
+# Training is repeated, to record its weights, only up to these sizes.
+_MOST_REPEATED_PRODUCTS, _MOST_RECORDED_WEIGHTS = 1e9, 2e6
+
+
+def training_page(done: Training, sources: Sequence[str]) -> Page:
+    """Needs the rows, so call it inside the `training` block."""
+    rows, settings = done.data.rows, done.fit.problems[0].settings
+    digester = Digester(done.model.model, settings.random_state or 0)
+    digest = rows.reduce(digester, digester.merge)
+    return _page("train", done.model, done.model.summary, done.score, digest, sources, _recorded(done.fit, rows))
+
+
+class Evaluation:
+    """Is shown each block of rows, and then makes the page."""
+
+    def __init__(self, trained: TableModel) -> None:
+        self.trained, self.digester = trained, Digester(trained.model)
+        self.digest: Digest | None = None
+
+    def __call__(self, block: Block) -> None:
+        own = self.digester(block)
+        self.digest = self.digester.merge(self.digest, own) if self.digest else own
+
+    def page(self, summary: dict[str, Any], score: Score, model_path: str, source: str) -> Page:
+        assert self.digest is not None
+        page = _page("evaluate", self.trained, summary, score, self.digest, [source], None)
+        page.read.insert(0, f"The model in {model_path}.")
+        return page
+
+
+def _recorded(fit: Fit, rows: Rows) -> Fit:
+    """Recording in the first run could lower its cap on epochs, and so change the model."""
+    weights = len(fit.losses) * (fit.model.weights.size + fit.model.bias.size)
+    small = weights <= _MOST_RECORDED_WEIGHTS and weights * rows.count <= _MOST_REPEATED_PRODUCTS
+    if fit.method == "exact" or fit.history is not None or can_replay(fit) or not small:
+        return fit
+    again = train(rows, replace(fit.problems[0].settings, record_weights=True), fit.summaries)
+    return replace(fit, history=again.history) if len(again.losses) == len(fit.losses) else fit
+
+
+def _page(
+    kind: str,
+    trained: TableModel,
+    summary: dict[str, Any],
+    score: Score,
+    digest: Digest,
+    sources: Sequence[str],
+    fit: Fit | None,
+) -> Page:
+    schema, target = trained.schema, summary["target"] or "target"
+    classes, features = schema.classes, counted(len(schema.features), "feature")
+    if classes is None:
+        lead = f"Regression on {features}."
+    elif len(classes) == 2:
+        lead = f"{classes[1]} (target 1) against {classes[0]} (target 0), from {features}."
+    else:
+        scheme = "pair of classes" if summary["multiclass"] == "pairs" else "class against the rest"
+        lead = f"{len(classes):,} classes from {features}, with a neuron for each {scheme}."
+    places = listing(["standard input" if source == "-" else source for source in sources], 6)
+    read = [f"{counted(score.rows, 'row')} used from {places}.", *summary["decisions"]]
+    if not summary["ignored"] and not summary["skipped_rows"]:
+        read.append("No row or column was left out.")
+    title = f"{'Learning' if fit else 'Predicting'} '{target}'"
+    page = Page(kind, title, lead, _figures(summary, trained_on=fit is not None), read, summary.get("notes", []))
+
+    subject = Subject(trained.model, schema.features, classes, target, fit)
+    if fit:
+        _draw_learning(page, subject, fit)
+    _draw_rows(page, subject, Sample(digest.sample.x, digest.sample.y, score.rows))
+    page.tables.append(weights_table(trained, fit.problems[0].spread if fit else None))
+    if classes is not None and score.confusion is not None:
+        page.tables.append(confusion_table(score.confusion, classes))
+    page.tables.append(worst_table(digest.misses, classes))
+    return page
+
+
+def _figures(summary: dict[str, Any], trained_on: bool) -> list[tuple[str, str, str]]:
+    rows = summary["rows"]
+
+    def quality(figures: dict[str, Any], scope: str) -> list[tuple[str, str, str]]:
+        mse = "MSE", f"{figures['mse']:.6g}", scope
+        if "r2" in figures:
+            return [("R²", f"{figures['r2']:.4f}", scope), mse]
+        # Rounded down, since 100% must mean that no row is wrong.
+        accuracy = min(figures["accuracy"], 0.999 if figures["misclassified"] else 1.0)
+        return [("Accuracy", f"{accuracy:.1%}", f"{figures['misclassified']:,} of {rows:,} wrong"), mse]
+
+    shown = quality(summary, "on the training rows" if trained_on else "on all rows used")
+    if cv := summary.get("cv"):
+        held_out = quality(cv, f"in {cv['folds']} folds")
+        shown += [(f"{name}, held out", value, remark) for name, value, remark in held_out]
+    if "gap" in summary:
+        start = "from" if summary["solver"] == "online" else "at"
+        course = f"{counted(summary['epochs'], 'epoch')} {start} rate {summary['rate']:.4g}"
+        shown.append(("Solver", summary["solver"], course))
+        shown.append(("Gap left", f"{summary['gap']:.3g}", f"to the optimum, {summary['optimal_mse']:.6g}"))
+    elif "solver" in summary:
+        shown.append(("Solver", summary["solver"], "the least-squares optimum"))
+    return shown
+
+
+def _draw_learning(page: Page, subject: Subject, fit: Fit) -> None:
+    if fit.method == "exact":
+        page.picture_notes.append("The exact solver needs no epochs. To watch the neuron learn, add --solver batch.")
+        return
+    page.draw("Loss curve", "The error, and the least that it can be.", plot.loss_curve, subject)
+    if fit.history is None and not can_replay(fit):
+        page.picture_notes.append("The weights of a run this large are recorded, and plotted, only with --history.")
+        return
+    page.draw("Weights over the epochs", "From the start weights to where they end.", plot.weight_history, subject)
+    if fit.problems[0].summary.full:
+        page.draw("Path of descent", "The two weights that travel furthest.", plot.descent_path, subject)
+
+
+def _draw_rows(page: Page, subject: Subject, sample: Sample) -> None:
+    if len(sample.y) < sample.total:
+        page.picture_notes.append(
+            f"Plots of rows show a seeded random sample of {len(sample.y):,}. "
+            f"The figures, the tables and any curves cover all {sample.total:,} rows."
+        )
+    rows = subject, sample, None
+    if subject.classes is None:
+        page.draw("Predicted against actual", "A perfect model puts all on the line.", plot.predicted_actual, *rows)
+        page.draw("Residuals", "A bend or a funnel is what a line cannot fit.", plot.residuals, *rows)
+        return
+    if len(subject.features) > 1 and len(subject.classes) <= MOST_NAMED_CLASSES:
+        page.draw(
+            "Decision boundary", "Each class's region, with the wrong rows ringed.", plot.decision_boundary, *rows
+        )
+    page.draw("Outputs by class", "A row near the threshold is a close call.", plot.class_outputs, *rows)
