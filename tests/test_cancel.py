@@ -50,6 +50,18 @@ def test_double_talk_keeps_the_near_talker(room, loudness, least):
     assert loudest_rise(echo + near, cleaned) < 1
 
 
+def test_a_jump_in_the_delay_is_followed():
+    microphone = np.where(TIME < 4, record(FAR, RATE, 6, delay=0.04), record(FAR, RATE, 6, delay=0.19))
+    assert decibels(microphone, cancel(microphone, FAR, RATE)) > 15
+
+
+def test_a_muted_microphone_stays_silent():
+    microphone = record(FAR, RATE, 5) * (abs(TIME - 5.5) > 1.51) * (TIME > 1.01)
+    cleaned = cancel(microphone, FAR, RATE)
+    assert not cleaned[:RATE].any() and not cleaned[4 * RATE : 7 * RATE].any()
+    assert decibels(microphone, cleaned) > 15
+
+
 def test_speech_through_a_line_echo_path(shared):
     speech = resample_poly(soundfile.read(shared / "signals" / "arctic_a0007.wav")[0], 1, 2)
     echo = lfilter(np.loadtxt(shared / "signals" / "echo_path.txt"), 1, speech)

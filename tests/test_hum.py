@@ -18,8 +18,9 @@ def test_the_ecg_loses_its_hum_and_keeps_the_rest(shared):
     cleaned = remove_hum(ecg, 1000)
     frequency, (before, after) = periodogram([ecg[2000:], cleaned[2000:]], 1000, "hann")
     line, heart = abs(frequency - 50) <= 0.5, (frequency >= 1) & (frequency <= 40)
-    assert 10 * np.log10(before[line].sum() / after[line].sum()) > 30
-    assert abs(10 * np.log10(before[heart].sum() / after[heart].sum())) < 0.2
+    line_fall, heart_fall = (10 * np.log10(before[band].sum() / after[band].sum()) for band in (line, heart))
+    print(f"ECG: {line_fall:.1f} dB at 50 Hz, {heart_fall:.3f} dB at 1–40 Hz")
+    assert line_fall > 30 and abs(heart_fall) < 0.2
     assert cleaned.mean() == pytest.approx(ecg.mean(), rel=1e-3)
 
 

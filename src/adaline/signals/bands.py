@@ -6,7 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from adaline.core.kernels.filter_bands import OVERLAP, track_bands
 
 LEAD = 2  # taps that look ahead of the main echo
-_AGILITIES = np.array([1e-6, 2e-4, 5e-3, 1e-1])
+# How fast the path may change, in shape and in overall gain, from the calmest to the quickest.
+_AGILITIES = [(1e-6, 0.0), (2e-4, 0.0), (2e-4, 1e-2), (5e-3, 0.0), (1e-1, 0.0)]
 _FRAMES_PER_CHOICE = 16
 _RESTLESSNESS = 0.03
 _DRIFT_GAIN = 0.25
@@ -46,7 +47,7 @@ class BandNeurons:
     primary : array, bands × frames
     reference : array, bands × (frames + taps − 1) × channels
     whole : array of bool
-        The frames that lie wholly inside the signal. Only they teach.
+        The frames that lie wholly inside the signal and are not muted. Only they teach.
     prior : array, bands × (taps · channels)
         The power expected of each weight.
     radians : array
@@ -81,22 +82,22 @@ class BandNeurons:
             turn = np.exp(1j * direction * self.drift * self._radians)
             expected = self._weights * turn[:, None] ** len(order)
             estimate[:, order], forecast[:, order] = track_bands(
-                *self._signals, self._whole, order, *self._state, turn, self._best_agility(order, turn)
+                *self._signals, self._whole, order, *self._state, turn, *self._best_agility(order, turn)
             )
             slip = self._slip(expected, primary[:, order], forecast[:, order])
             self.drift += _DRIFT_GAIN * direction * slip / _FRAMES_PER_CHOICE
         return estimate, forecast
 
-    def _best_agility(self, order: np.ndarray, turn: np.ndarray) -> float:
+    def _best_agility(self, order: np.ndarray, turn: np.ndarray) -> tuple[float, float]:
         primary = self._judged_signals[0][:, order]
         misses = np.empty(len(_AGILITIES))
         for i, agility in enumerate(_AGILITIES):
             state = (part[self._judges] for part in (*self._state, turn))
-            _, forecast = track_bands(*self._judged_signals, self._whole, order, *state, agility)
+            _, forecast = track_bands(*self._judged_signals, self._whole, order, *state, *agility)
             misses[i] = np.abs(primary - forecast).sum()
         # Where most of the primary is the wanted signal, a quick filter can win by luck: handicap it.
         handicap = 0.03 * misses.min() / (np.abs(primary).sum() + 1e-30)
-        return _AGILITIES[np.argmin(misses * (1 + handicap * np.arange(len(misses))))]
+        return _AGILITIES[int(np.argmin(misses * (1 + handicap * np.arange(len(misses)))))]
 
     def _slip(self, expected: np.ndarray, primary: np.ndarray, forecast: np.ndarray) -> float:
         """The shift in time, in hops, that best explains how the weights' phases left the expected ones."""

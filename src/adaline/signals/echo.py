@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from adaline.core.kernels.filter_bands import OVERLAP
-from adaline.signals.bands import LEAD, BandNeurons, join, split
+from adaline.signals.bands import LEAD, BandNeurons, excerpt, join, split
 
 MOST_WEIGHTS = 64  # in one band, over all channels; the work grows with its square
 LEAST_TAPS = LEAD + 2
@@ -17,7 +17,8 @@ _MOST_DELAY_SECONDS = 2.0
 _CHOICES = {"strength": (0.05, 0.002), "taps": (7, 12, 20), "overload": (1.0, 1.7, 3.0)}
 _NEIGHBOURS = 31  # bands
 _LEAST_GAIN = 0.995  # a setting, or any filter at all, must cut the forecast error to this share
-_MOST_RISE = 1.2  # in a frame's power; an echo that happens to oppose the wanted signal allows a little
+_MOST_RISE = 1.15  # in power; an echo that happens to oppose the wanted signal allows a little
+_GUARD_HOPS = 16
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Path:
     taps: int  # in hops
     strength: float = 1.0  # the share of the primary's power that is expected to be echo
     overload: float = 0.0  # how hard the reference's peaks are squashed, as by a small loudspeaker
+    drift: float = 0.0  # the mismatch of the two clocks
 
 
 @dataclass(frozen=True)
@@ -61,18 +63,37 @@ def find_echo(primary: np.ndarray, reference: np.ndarray, sample_rate: float) ->
     hop = fft.next_fast_len(max(1, min(round(_HOP_SECONDS * sample_rate), len(primary) // 100)), real=True)
     most_delay = min(round(_MOST_DELAY_SECONDS * sample_rate), len(primary) * 3 // 4)
     stretch = _Stretch(scaled, channels, hop)
-    path = stretch.best_path(tuple(find_delay(scaled, channel, most_delay) for channel in channels))
-    if path is None:
+    middle = len(primary) // 2
+    delays, *halves = (
+        tuple(find_delay(scaled[part], channel[part], most_delay) for channel in channels)
+        for part in (slice(None), slice(middle), slice(middle, None))
+    )
+    paths = stretch.best_paths([delays, (0,) * len(channels)])
+    # A dropped buffer makes the delay jump. Each half's own delay then gets a path too.
+    for other in halves:
+        if all(np.abs(np.subtract(other, known)).max() > LEAD * hop for known in (delays, *(p.delays for p in paths))):
+            paths += stretch.best_paths([other])
+    if not paths:
         return None
-    samples = join(stretch.estimate(path), hop)[: len(primary)] * scale
-    return Echo(samples, path.delays[0], path.taps * hop)
+    samples = join(stretch.estimate(paths), hop)[: len(primary)]
+    samples[_louder(scaled, scaled - samples, _GUARD_HOPS * hop + 1)] = 0
+    return Echo(samples * scale, paths[0].delays[0], paths[0].taps * hop)
+
+
+def _louder(before: np.ndarray, after: np.ndarray, width: int) -> np.ndarray:
+    """Which samples lie in some window, `width` long, that cancelling would make louder."""
+    both = np.stack([before, after])
+    variance = ndimage.uniform_filter1d(both**2, width) - ndimage.uniform_filter1d(both, width) ** 2
+    return ndimage.maximum_filter1d(variance[1] > _MOST_RISE * variance[0], width)
 
 
 class _Stretch:
     def __init__(self, primary: np.ndarray, channels: list[np.ndarray], hop: int) -> None:
         self._channels, self._hop = channels, hop
         ends = np.arange(1, -(-len(primary) // hop) + OVERLAP) * hop
-        self._whole = (ends >= OVERLAP * hop) & (ends <= len(primary))
+        moving = excerpt(np.diff(primary), 0, len(ends) * hop).reshape(-1, hop).any(axis=1)
+        live = np.convolve(moving, np.ones(OVERLAP))[: len(ends)] > 0
+        self._whole = live & (ends >= OVERLAP * hop) & (ends <= len(primary))
         self._primary = split(primary, hop, 0, len(ends))
         self._power = np.mean(np.abs(self._primary) ** 2, axis=1)
         self._radians = np.arange(len(self._primary)) * 2 * np.pi / OVERLAP
@@ -81,20 +102,19 @@ class _Stretch:
         promise = sent * ndimage.median_filter(self._power, _NEIGHBOURS)
         ranks = np.geomspace(1, max(len(self._power) / 3, min(len(self._power), 13)), 20).round()
         self._judges = np.argsort(-promise)[np.unique(ranks).astype(int) - 1]
-        self._drift = 0.0
 
-    def best_path(self, delays: tuple[int, ...]) -> Path | None:
-        """Vary one setting at a time, and keep what forecasts the judging bands better."""
+    def best_paths(self, delays: list[tuple[int, ...]]) -> list[Path]:
+        """The path that forecasts the judging bands best, varying one setting at a time; none if none helps."""
         primary = self._primary[self._judges]
-        most_taps = MOST_WEIGHTS // len(delays)
+        most_taps = MOST_WEIGHTS // len(self._channels)
 
         @cache
         def trial(path: Path) -> tuple[float, float]:
             neurons = self._neurons(path, self._judges, np.arange(len(self._judges)))
             return np.abs(primary - neurons.sweep(1)[1])[:, self._whole].sum(), neurons.drift
 
-        best = Path(delays, LEAST_TAPS)
-        choices: dict[str, Any] = {"delays": [(0,) * len(delays)], **_CHOICES}
+        best = Path(delays[0], LEAST_TAPS)
+        choices: dict[str, Any] = {"delays": delays[1:], **_CHOICES}
         for name, values in choices.items():
             for value in values:
                 path = replace(best, **{name: value})
@@ -102,24 +122,23 @@ class _Stretch:
                     best = path
                 elif name != "taps":  # only a longer filter may find what a shorter one missed
                     break
-        miss, self._drift = trial(best)
-        return best if miss < _LEAST_GAIN * np.abs(primary[:, self._whole]).sum() else None
+        miss, drift = trial(best)
+        helps = miss < _LEAST_GAIN * np.abs(primary[:, self._whole]).sum()
+        return [replace(best, drift=drift)] if helps else []
 
-    def estimate(self, path: Path) -> np.ndarray:
-        """Blend a forward and a backward pass, so that neither the start nor a sudden change is missed."""
-        neurons = self._neurons(path, slice(None), self._judges)
-        neurons.drift = self._drift
-        forward, forward_miss = self._pass(neurons, 1)
-        backward, backward_miss = self._pass(neurons, -1)
-        echo = forward + (backward - forward) * (forward_miss / (forward_miss + backward_miss))
-        before, after = (np.linalg.norm(part, axis=0) ** 2 for part in (self._primary, self._primary - echo))
-        echo[:, self._whole & (after > _MOST_RISE * before)] = 0
-        return echo
-
-    def _pass(self, neurons: BandNeurons, direction: int) -> tuple[np.ndarray, np.ndarray]:
-        estimate, forecast = neurons.sweep(direction)
-        miss = np.abs(self._primary - forecast) ** 2 * self._whole
-        return estimate, ndimage.uniform_filter(miss, (5, 7)) ** 2 + 1e-60
+    def estimate(self, paths: list[Path]) -> np.ndarray:
+        """Blend forward and backward passes by their local success, so that no start or change is missed."""
+        total, trusts = np.zeros_like(self._primary), np.zeros(self._primary.shape)
+        for path in paths:
+            neurons = self._neurons(path, slice(None), self._judges)
+            neurons.drift = path.drift
+            for direction in (1, -1):
+                estimate, forecast = neurons.sweep(direction)
+                miss = np.abs(self._primary - forecast) ** 2 * self._whole
+                trust = 1 / (ndimage.uniform_filter(miss, (5, 7)) ** 2 + 1e-24)
+                total += trust * estimate
+                trusts += trust
+        return total / trusts
 
     def _neurons(self, path: Path, bands: np.ndarray | slice, judges: np.ndarray) -> BandNeurons:
         frames = len(self._whole) + path.taps - 1

@@ -10,7 +10,8 @@ OVERLAP = 4
 _ERROR_MEMORY = 0.6
 # Overlapping frames repeat their evidence, so each counts for this much less.
 _REDUNDANCY = 3.0
-_TINY = 1e-30
+# The primary peaks at 1. An error of zero would claim a certainty that rounding cannot carry.
+_TINY = 1e-12
 
 
 @kernel
@@ -25,12 +26,14 @@ def track_bands(
     restlessness: np.ndarray,
     turn: np.ndarray,
     agility: float,
+    swell: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Learn from the frames in `order` that are `whole`, and return two estimates of each, in that order.
 
     The first is the best one, made with the frame's own help. The second is a forecast, which cannot
     flatter the weights. From frame to frame a band's weights are expected to rotate by `turn`, and to
-    wander with a variance of `agility` times their own power plus their `restlessness`.
+    wander with a variance of `agility` times their own power plus their `restlessness`. Their common
+    gain wanders too, with a variance of `swell`.
     """
     bands, size = weights.shape
     channels = reference.shape[2]
@@ -64,6 +67,9 @@ def track_bands(
                     adapt(spread[j], -step * direction[j], direction)
             for j in range(size):
                 own[j] *= turn[band]
+            for j in range(size):
+                if swell:
+                    adapt(spread[j], swell * own[j], own)
                 wander = own[j].real ** 2 + own[j].imag ** 2 + restlessness[band, j]
                 spread[j, j] = spread[j, j].real + agility * wander
             if i + OVERLAP < len(order):
