@@ -38,3 +38,19 @@ def cli(capfd, tmp_path, monkeypatch):
         return SimpleNamespace(code=code, out=out, err=err)
 
     return invoke
+
+
+@pytest.fixture(params=["summary", "rows"])
+def either_way(request, monkeypatch):
+    """Run a test once from a summary and once on the rows, whatever the two would cost."""
+    monkeypatch.setattr("adaline.core.plan.wants_full_summary", lambda *_: request.param == "summary")
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Make a file of a few hundred rows take the ways of a huge one: many chunks, and a spool on disk."""
+    for module in ("lines", "delimited"):
+        monkeypatch.setattr(f"adaline.tables.{module}.CHUNK_BYTES", 700)
+    monkeypatch.setattr("adaline.tables.frames._CHUNK_VALUES", 1)
+    monkeypatch.setattr("adaline.tables.spool.MEMORY_BYTES", 2000)
+    monkeypatch.setattr("adaline.tables.spool._MIXED_VALUES", 1000)

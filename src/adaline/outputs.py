@@ -36,7 +36,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any work is done, outputs that cannot be written or would replace something."""
-    sources = [Path(source) for source in inputs if source is not None and Path(source).is_file()]
+    given = (Path("/dev/stdin" if source == "-" else source) for source in inputs if source is not None)
+    sources = [source for source in given if source.is_file()]
     seen: set[Path] = set()
     for output in (Path(output) for output in outputs if output is not None):
         if output.is_dir():

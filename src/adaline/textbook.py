@@ -58,7 +58,8 @@ class Adaline:
             fit = train(Rows.of(Block(x, targets), precision=precision_of(X)), settings)
         except DivergenceError as error:
             stable = error.stable_rate / half_rows
-            costs = np.append(np.vdot(targets, targets) / 2, np.multiply(error.loss_curve, half_rows))
+            with np.errstate(over="ignore"):
+                costs = np.append(np.vdot(targets, targets) / 2, np.multiply(error.loss_curve, half_rows))
             message = (
                 f"Learning diverged at eta={self.eta:g}: the cost rose in epoch {len(costs) - 1:,}. The largest "
                 f"stable eta is {stable:.6g}. Features from adaline.standardize(X) usually allow a larger one."

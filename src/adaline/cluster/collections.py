@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -78,7 +79,9 @@ def _as_array(values: Any) -> Any:
     """Chunked by rows only."""
     if not is_dask(values):
         return da.from_array(np.asarray(values), chunks=-1, name=False)
-    array = values.to_dask_array() if hasattr(values, "to_dask_array") else values
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Dask currently has limited support")  # labels do well as objects
+        array = values.to_dask_array() if hasattr(values, "to_dask_array") else values
     return array.rechunk({1: -1}) if array.ndim == 2 and array.numblocks[1] > 1 else array
 
 

@@ -97,7 +97,10 @@ class SummarySurface(_Surface):
             decay, squares = (1 - shrink) ** 2, slopes**2
             if epochs is None:
                 flat = self._flat_slope(start_objective)
-                arrived = lambda epoch: bool(stable and (decay**epoch @ squares <= flat).all())  # noqa: E731
+                # Nobody waits for a direction that only the rounding of the input has made.
+                noise = np.append(0.0, problem.noise(problem.space))[self.free]
+                real = squares * (self.curvatures > noise**2 @ self.basis**2)[:, None]
+                arrived = lambda epoch: bool(stable and (decay**epoch @ real <= flat).all())  # noqa: E731
                 epochs = 1 + bisect_left(range(1, min(cap, self.cap)), True, key=arrived)
             first_drops = 2 * rate * (2 - shrink)[:, None] * squares
             risen = None if stable else self._first_rise(decay, first_drops, start_objective, epochs)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from adaline.core.precise import error_sums, root_from_rows, square_root
+from adaline.core.precise import ErrorSums, error_sums, root_from_rows, square_root
 from adaline.core.problem import Note, Problem, Space, reciprocal
 from adaline.core.rows import EPSILON
 from adaline.core.threads import one_blas_thread, ordered_map
@@ -66,11 +66,6 @@ def _balanced(problem: Problem) -> tuple[Space, np.ndarray]:
     ridge = problem.penalty * reciprocal(problem.space.gain) ** 2
     gain = reciprocal(np.sqrt(problem.spread**2 + ridge)) * (problem.spread > 0)
     return problem.scaled_by(gain), ridge * gain**2
-
-
-def _noise(problem: Problem, space: Space) -> np.ndarray:
-    """How far rounding in the input's own type can move each scaled column."""
-    return 2 * problem.precision * np.sqrt(problem.mean_square[: problem.features]) * space.gain
 
 
 def _centred_targets(problem: Problem) -> np.ndarray:
@@ -132,7 +127,7 @@ def _from_summary(problem: Problem) -> Solution:
     gram, right = moments[:, :d] if len(live) == d else moments[np.ix_(live, live)], moments[live, d:]
     gram[np.diag_indices_from(gram)] += ridge[live]
 
-    noise = _noise(problem, space)[live]
+    noise = problem.noise(space)[live]
     inverse = _invert_directly(gram, right, noise.max(), _TRUSTED_CONDITION)
     inverse = inverse or _invert_weak(problem, space, ridge, live, gram, right, noise)
     weights[live] = inverse.answer * space.gain[live, None]
@@ -188,7 +183,8 @@ def _refine(
     contraction = min(1.0, 10 * EPSILON * inverse.condition)
     for _ in range(_MOST_REFINEMENTS):
         sums = partial(error_sums, weights=solution.weights, bias=solution.bias)
-        squares, total, products = problem.rows.reduce(sums)
+        squares, high, low = problem.rows.reduce(sums, ErrorSums.merge)
+        total, products = high[0] + low[0], high[1:] + low[1:]
         point = solution.weights[live] / gain
         slope = (products - np.multiply.outer(space.centre, total))[live] * gain / weight
         step = inverse.apply(slope - ridge[live, None] * point)
@@ -235,7 +231,7 @@ def _from_wide_rows(problem: Problem) -> Solution:
         z *= (share / share[0])[:, None]
     # The first row's share is left out of z, which spares unweighted rows a sweep.
     targets, ridge = (block.y - centre) * (share / share[0])[:, None], problem.penalty / share[0] ** 2
-    noise = _noise(problem, space) / share[0]
+    noise = problem.noise(space) / share[0]
 
     gram = z @ z.T
     if problem.settings.fit_intercept:  # centring empties one direction, which the targets lack too

@@ -29,10 +29,15 @@ class Optimum(NamedTuple):
 
     def gaps(self, problems: Sequence[Problem], points: Sequence[np.ndarray]) -> list[np.ndarray]:
         """How far each neuron's objective lies above its best."""
-        return [
-            np.maximum(problem.mse(point) + problem.penalty_at(point) - best, 0.0)
-            for problem, point, best in zip(problems, points, self.objectives, strict=True)
-        ]
+        gaps = []
+        for problem, point, best, lowest in zip(problems, points, self.points, self.objectives, strict=True):
+            if problem.summary.full:  # from the distance, since the difference of two errors drowns in rounding
+                away = point - best
+                gap = (away * (problem.moments()[0] @ away)).sum(axis=0) + problem.penalty_at(away)
+            else:
+                gap = problem.mse(point) + problem.penalty_at(point) - lowest
+            gaps.append(np.maximum(gap, 0.0))
+        return gaps
 
 
 def pool(problems: Sequence[Problem], values: Sequence[Any]) -> Any:

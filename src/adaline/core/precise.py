@@ -1,12 +1,14 @@
 """The digits that cross-products lose, won back from the rows. Only ill-conditioned data comes here."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaline.core.problem import Problem, Space, reciprocal
-from adaline.core.rows import Block, cache_rows, is_sparse, spans
+from adaline.core.rows import Block, cache_rows, is_sparse
 from adaline.core.summary import Summary
 
 _WEAK = 1e-7  # eigenvalues below this share of the largest are measured again
@@ -89,11 +91,23 @@ def _exact_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return total, (a - (total - b_part)) + (b - b_part)
 
 
-def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Σe², Σe and Σe·x, with some 20 bits more than float64: BLAS multiplies leading bits without rounding."""
-    squares, total, products = np.zeros(len(bias)), np.zeros(len(bias)), np.zeros(weights.shape)
-    for span in spans(len(block.y), min(_MOST_TERMS, max(64, 2**16 // len(weights)))):
-        piece = block.take(span)
+class ErrorSums(NamedTuple):
+    """Σe², and Σe·[1, x] as the sum of two parts, which keeps its extra digits through any merge."""
+
+    squares: np.ndarray
+    high: np.ndarray
+    low: np.ndarray
+
+    def merge(self, other: ErrorSums) -> ErrorSums:
+        high, lost = _exact_sum(self.high, other.high)
+        return ErrorSums(self.squares + other.squares, high, self.low + other.low + lost)
+
+
+def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums:
+    """With some 20 bits more than float64: BLAS multiplies the leading bits of its factors without rounding."""
+    zeros = np.zeros((1 + len(weights), len(bias)))
+    sums = ErrorSums(zeros[0], zeros, zeros)
+    for piece in block.pieces(min(_MOST_TERMS, max(64, 2**16 // len(weights)))):
         x = np.asarray(piece.x.toarray() if is_sparse(piece.x) else piece.x, dtype=np.float64, order="F")
         largest = np.maximum(x.max(axis=0), -x.min(axis=0))
         ceiling = _power_above(largest)
@@ -109,7 +123,7 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> tuple[np.
         weighted = errors * weight
         high, low = _split(weighted, _power_above(np.abs(weighted).max(axis=0)))
         low += lost * weight
-        squares += (weighted * errors).sum(axis=0)
-        total += high.sum(axis=0) + low.sum(axis=0)
-        products += x_high.T @ high + (x_high.T @ low + x_low.T @ weighted)
-    return squares, total, products
+        exact = np.vstack([high.sum(axis=0), x_high.T @ high])
+        rest = np.vstack([low.sum(axis=0), x_high.T @ low + x_low.T @ weighted])
+        sums = sums.merge(ErrorSums((weighted * errors).sum(axis=0), exact, rest))
+    return sums

@@ -116,6 +116,10 @@ class Problem:
             return self.scaled_by(reciprocal(self.spread))
         return Space(np.zeros(self.features), np.ones(self.features), np.zeros(self.features, bool))
 
+    def noise(self, space: Space) -> np.ndarray:
+        """How far rounding in the input's own type can move each scaled column."""
+        return 2 * self.precision * np.sqrt(self.mean_square[: self.features]) * space.gain
+
     def usable(self, start: np.ndarray) -> np.ndarray:
         """Start weights with those of left-out columns cleared."""
         return start * np.append(1.0, self.space.gain != 0)[:, None]

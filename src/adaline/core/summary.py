@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def combine(parts: Sequence[Summary], factors: np.ndarray | None = None, targets
     used = np.flatnonzero(weights)
     if not len(used):
         return Summary.empty(width + targets.shape[1], not full)
-    parts, weights, factors, targets = [parts[i] for i in used], weights[used], factors[used], targets[used]
+    parts, weights, factors, targets = [parts[int(i)] for i in used], weights[used], factors[used], targets[used]
     if len(parts) == 1 and factors[0] == 1 and not targets.size:
         return parts[0]
 
@@ -80,7 +81,7 @@ def combine(parts: Sequence[Summary], factors: np.ndarray | None = None, targets
         within += part.scatter if factor == 1 else part.scatter * factor
 
     roots = [part.root * factor**0.5 for part, factor in zip(parts, factors, strict=True) if part.root is not None]
-    root = None
+    root: Any = None
     if len(roots) == len(parts):
         stacked = np.pad(np.vstack(roots), [(0, 0), (0, targets.shape[1])])
         root = np.linalg.qr(np.vstack([stacked, between]), mode="r")

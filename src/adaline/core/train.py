@@ -122,7 +122,7 @@ def _relative_gap(
     worst = 0.0
     for problem, best, gap in zip(problems, optimum.objectives, gaps, strict=True):
         d = problem.features
-        rounding = floor * (problem.summary.variance[d:] + 1e-12 * problem.mean_square[d:]) + 1e-300
+        rounding = floor * problem.summary.variance[d:] + 1e-28 * problem.mean_square[d:] + 1e-300
         worst = max(worst, 0.0 if problem.idle else (gap / (share * best + rounding)).max())
     return worst
 
@@ -172,7 +172,7 @@ def _online(
     def gap() -> float:
         assert optimum is not None
         gaps = optimum.gaps(problems, [learner.point for learner in learners])
-        return _relative_gap(problems, optimum, gaps, _ONLINE_GOAL, 1e-14)
+        return _relative_gap(problems, optimum, gaps, _ONLINE_GOAL, 1e-19)
 
     descents = online.descend(rows, learners, settings, cap, gap)
     if any(descent.diverged for descent in descents):

@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from adaline.arrays import codes_among, encode_labels
 from adaline.core.model import THRESHOLD, Coding, check_class_count
@@ -41,7 +40,6 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
     multiclass_, loss_curve_, n_iter_, weight_history_, notes_
     """
 
-    _metric = staticmethod(accuracy_score)
     score = BaseAdaline.score
 
     def __init__(
@@ -127,6 +125,12 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
     def _same_classes(self, classes: Any) -> bool:
         given = classes.tolist() if isinstance(classes, np.ndarray) else classes
         return self.__sklearn_is_fitted__() and self._code_of.keys() == set(given)
+
+    @staticmethod
+    def _metric(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        labels = column_or_1d(y)
+        check_consistent_length(labels, predicted, sample_weight)
+        return np.average(labels == predicted, weights=sample_weight)
 
     @property
     def _coding(self) -> Coding:

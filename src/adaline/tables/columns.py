@@ -99,6 +99,7 @@ class _Sample:
         if odd := np.flatnonzero(unread).tolist():
             strays = [parse_numbers([self.columns[i] for i in odd], mark, self.missing)[1] for mark in ".,"]
             words[odd] = (strays[0] & strays[1]).sum(axis=1)
+        self.words = words
         self.numeric = (words <= 0.05 * self.filled) | ((words <= 2) & (2 * words < self.filled))
 
     def distinct(self, position: int) -> int:
@@ -110,9 +111,12 @@ class _Sample:
         if self.numeric[position]:
             return None
         distinct = self.distinct(position)
-        if 2 * distinct > self.filled[position]:
-            return "text that is mostly unique"
-        return TOO_MANY_CATEGORIES if distinct > MOST_CATEGORIES else None
+        unique = 2 * distinct > self.filled[position]
+        if not unique and distinct <= MOST_CATEGORIES:
+            return None
+        if 2 * self.words[position] < self.filled[position]:
+            return "numbers mixed with words; if those mark missing values, name them with --na"
+        return "text that is mostly unique" if unique else TOO_MANY_CATEGORIES
 
     def _is_identifier(self, position: int) -> bool:
         name = self.table.header[position]

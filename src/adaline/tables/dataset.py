@@ -19,7 +19,7 @@ from adaline.tables.opening import can_reread, open_table
 from adaline.tables.options import ColumnOptions, ReadOptions
 from adaline.tables.read import Progress, Request, read
 from adaline.tables.schema import Encoder, Schema
-from adaline.tables.spool import MEMORY_BYTES, Spool, SpoolSource
+from adaline.tables.spool import Spool, SpoolSource
 from adaline.tables.survey import Survey, Tally
 from adaline.tables.table import Table
 from adaline.tables.values import Matcher
@@ -87,7 +87,7 @@ class LocalStore:
 
     def source(self, encoder: Encoder, rows: int) -> Source:
         source = SpoolSource(self._spool, encoder, self._progress)
-        if self._spool.in_memory and 8 * rows * len(encoder.schema.features) <= MEMORY_BYTES:
+        if self._spool.fits_in_memory(rows * len(encoder.schema.features)):
             return ArraySource(join(list(source.stream(None))))
         return source
 

@@ -74,7 +74,7 @@ class DelimitedTable(Table):
         self.fields = layout.fields
         self._first = Chunk(self._from_data_on(first), layout.first_line)
         self._has_missing_tokens = False
-        lines.chunk_bytes = min(max(CHUNK_BYTES, 8192 * layout.fields), 4 * CHUNK_BYTES)
+        lines.chunk_bytes = CHUNK_BYTES * min(1 + layout.fields // 512, 4)  # Polars has a cost for each column
         found = [f"separated by {_NAMES.get(self._separator, repr(self._separator))}"]
         found += ["decimal comma"] * (layout.decimal == ",") + ["no header"] * (not layout.header)
         found += [f"{counted(layout.titles, 'line')} above the table passed over"] * bool(layout.titles)

@@ -16,12 +16,13 @@ TABS = "\t\t"  # as a separator: any run of tabs
 SEPARATORS = ("\t", ";", "|", ",", TABS, SPACES)
 COMMENT_MARKS = ("#", "```")
 
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+)? ?[%€)]?")
+_NUMBER = re.compile(r"[-+−(]?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+)? ?[-%€)]?")
 _DECIMAL_PART = (
     r"[-+−($€£¥]*(?:(?:\d*|\d{{1,3}}(?:[{other}' \u00a0\u202f]\d{{3}})+)[{mark}]\d+)(?:[eE][-+]?\d+)? ?[%€)]?"
 )
 _WITH_POINT = re.compile(_DECIMAL_PART.format(mark=".", other=","))
 _WITH_COMMA = re.compile(_DECIMAL_PART.format(mark=",", other="."))
+_BADLY_SPLIT = re.compile(r'[,;\t|"]|^\d+ +-?\d+$|^\d+ .* -?\d+$')
 _GROUPED = re.compile(r"[-+−($€£¥]*[1-9]\d{0,2}[.,]\d{3} ?[€)]?")
 
 
@@ -74,6 +75,12 @@ def _body(records: Sequence[Record]) -> list[Record]:
     return [record for record in plain if len(record.cells) == fields]
 
 
+def _plausibility(cell: str, separator: str) -> int:
+    if is_number(cell) or separator in cell or "\n" in cell:  # only quotes could have held those together
+        return 1
+    return -bool(_BADLY_SPLIT.search(cell))
+
+
 def choose_separator(readings: Mapping[str, Sequence[Record]]) -> str:
     """The reading whose rows are most even, and whose cells look most like values. Earlier ones win ties."""
     scores, evenness = {}, {}
@@ -82,11 +89,9 @@ def choose_separator(readings: Mapping[str, Sequence[Record]]) -> str:
             continue
         rows = [record for record in records if not record.commented] or records
         evenness[separator] = len(body) / sum(record.line >= body[0].line for record in rows)
-        cells = [cell for record in body[-20:] for cell in record.cells[:50] if cell] or [""]
-        quality = sum(1 if is_number(cell) else -bool(re.search("[,;\t|]", cell)) for cell in cells) / len(cells)
+        cells = [cell for record in body[len(body) // 2 :][-20:] for cell in record.cells[:50] if cell] or [""]
+        quality = sum(_plausibility(cell, separator) for cell in cells) / len(cells)
         scores[separator] = round(len(body) / len(rows) + evenness[separator] + quality, 6)
-    if "\t" in scores and not any(" " in cell for record in _body(readings["\t"]) for cell in record.cells):
-        scores.pop(SPACES, None)
     if evenness.get(TABS) != 1:
         scores.pop(TABS, None)
     return max(scores, key=scores.__getitem__, default=next(iter(readings)))
@@ -203,7 +208,9 @@ class _HeaderFinder:
         first, *rest = record.cells
         name = first.lstrip("# ")
         bare = Record(record.line, rest if not name and self.separator == SPACES else [name or first, *rest])
-        return bare if first[0] == "#" and bare.reach == self.reach and not self._is_numbers(bare) else None
+        prose = any(cell.count(" ") > 1 or cell.endswith((",", ".", ":")) for cell in bare.cells)
+        fits = first[0] == "#" and bare.reach == self.reach
+        return bare if fits and not prose and not self._is_numbers(bare) else None
 
     def _is_numbers(self, record: Record) -> bool:
         return 2 * _numbers(record) > min(record.filled, 200)

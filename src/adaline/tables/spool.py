@@ -43,9 +43,8 @@ class Spool:
         if self._file:
             self._file.close()
 
-    @property
-    def in_memory(self) -> bool:
-        return self._file is None and not self._overflowed
+    def fits_in_memory(self, encoded_values: int) -> bool:
+        return max(self._bytes, 8 * encoded_values) <= MEMORY_BYTES
 
     def add(self, values: Values) -> None:
         self.rows += len(values)

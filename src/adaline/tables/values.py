@@ -30,8 +30,8 @@ def parse_numbers(
 
 
 def _formatted_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
-    """Numbers as a spreadsheet shows them: 1,234.50, $12, 15%, (3.5), and full-width digits."""
-    cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$", "-$1")
+    """Numbers as a spreadsheet shows them: 1,234.50, $12, 15%, (3.5), 3.5- and full-width digits."""
+    cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
     percent = cells.str.ends_with("%")
     cells = cells.str.replace(r"^([-+]?)[$€£¥] ?", "$1").str.replace(r" ?[%€]$", "")
     mark = decimal or "."
@@ -76,7 +76,8 @@ def spelling_key(label: Any) -> str:
     text = unicodedata.normalize("NFKC", str(label)).strip()
     with suppress(ValueError):
         return str(as_label(float(text)))
-    return text.casefold().removesuffix(".") if len(text) > 2 else text
+    text = text.removesuffix(".")
+    return text.casefold() if len(text) > 2 or text.casefold() == "no" else text  # in short codes, Aa is not aa
 
 
 class Matcher:

@@ -34,7 +34,7 @@ def shuffle(order: np.ndarray, seed: np.uint64) -> None:
         seed += np.uint64(0x9E3779B97F4A7C15)
         bits = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        j = np.uint64(min(i, np.int64(np.int64(bits >> np.uint64(11)) * 2.0**-53 * (i + 1))))
+        j = np.uint64(min(i, int(np.int64(bits >> np.uint64(11)) * 2.0**-53 * (i + 1))))
         order[i], order[j] = order[j], order[i]
 
 

@@ -49,12 +49,26 @@ def _usable(values: np.ndarray) -> bool:
 
 
 @inline
-def _follow_drift(state: np.ndarray, agreement: float) -> None:
+def _follow_drift(state: np.ndarray, agreement: float, features: int) -> None:
     """Raise the level while new errors agree with the recent steps, and lower it while they undo them."""
     state[AGREEMENT] += (abs(agreement) - state[AGREEMENT]) * max(0.01, 1 / state[COUNT])
     if state[AGREEMENT] > 0:
         push = min(max(agreement / state[AGREEMENT], -3.0), 3.0)
-        state[LEVEL] = min(max(state[LEVEL] * (1 + _LEVEL_SPEED * push), LOWEST_LEVEL), HIGHEST_LEVEL)
+        lowest = max(LOWEST_LEVEL, 3 * features / state[COUNT])  # a young stream needs steps of order 1/rows
+        state[LEVEL] = min(max(state[LEVEL] * (1 + _LEVEL_SPEED * push), lowest), HIGHEST_LEVEL)
+
+
+@kernel
+def _forget_unfounded(own: np.ndarray, values: np.ndarray, columns: Any, row_weight: float) -> float:
+    """Clear the weights of columns that had hardly moved before this row, and return their part of the output."""
+    output = 0.0
+    for k in range(len(values)):
+        j = column(columns, k)
+        deviation = values[k] - own[CENTRE, j]
+        if 2 * row_weight * deviation * deviation > own[SCATTER, j]:
+            output += own[WEIGHTS, j] * deviation
+            own[WEIGHTS, j] = own[TRACE, j] = 0.0
+    return output
 
 
 @kernel
@@ -100,12 +114,15 @@ def learn_stream(
                     own[DIRECTION, k] = direction
                     norm += direction * after
                 error = target - state[BIAS] - output
+                squares += row_weight * error * error
+                total_weight += row_weight
+                if not rate and move < 1 and error * error > 2 * (error + output) ** 2:
+                    output -= _forget_unfounded(own, values, columns, row_weight) / (1 - move)
+                    error = target - state[BIAS] - output
                 agreement = error * (traced + state[BIAS_TRACE])
                 state[BIAS] += move * output
                 state[BIAS_TRACE] += move * traced
                 bias_waiting += move * pending
-                squares += row_weight * error * error
-                total_weight += row_weight
 
                 importance = share * state[COUNT]
                 penalty = options[ALPHA] * per_seen
@@ -121,8 +138,8 @@ def learn_stream(
                     if not state[RUNNING_ERROR] <= allowed:
                         return DIVERGED
                 else:
-                    _follow_drift(state, agreement)
                     state[MEAN_NORM] += (norm - state[MEAN_NORM]) * share
+                    _follow_drift(state, agreement, own.shape[1])
                     step = state[LEVEL] / (state[MEAN_NORM] + penalty + 1e-300) * min(batch, count)
                     gain = min(step * importance, 1 / norm) if norm else 0.0
                     bias_gain = max(gain, share)  # at first the bias is simply the mean error

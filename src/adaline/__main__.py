@@ -1,0 +1,6 @@
+"""python -m adaline"""
+
+from adaline.cli.main import main
+
+if __name__ == "__main__":
+    main()
