@@ -61,9 +61,9 @@ def loss_curve(model: Any, *, ax: Axes | None = None, label: str | None = None) 
     ax.plot(steps, losses, marker="o" if len(steps) <= 30 else "", markersize=4, gid="loss", label=name, **style)
     if floor is not None:
         draw_floor(ax, floor)
-    drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines])
-    if drawn.max() > 30 * drawn.min():
-        look.log_loss_axis(ax, drawn.min(), drawn.max())
+    drawn = np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines if line.get_gid() == "loss"])
+    if len(drawn) > 2 and drawn.max() > 30 * drawn.min():  # a floor far below must not flatten the curve
+        look.log_loss_axis(ax, np.clip(floor or np.inf, drawn.min() / 100, drawn.min()), drawn.max())
     return look.finish(ax, _step_axis(ax, subject), subject.loss_name)
 
 
@@ -92,9 +92,12 @@ def weight_history(model: Any, *, neuron: int = 0, names: Names = None, ax: Axes
 
     ax, notes = look.axes(ax), subject.neuron_notes(neuron)
     largest = np.argsort(-np.abs(path[-1, 1:]), kind="stable")
-    ax.plot(steps, path[:, 0], color=look.INK, linewidth=1, label="bias")
+    if np.abs(path[:, 0]).max() > 4 * np.abs(path[:, 1:]).max() > 0:  # it would flatten the weights
+        notes.append(f"not drawn: the bias, which ends at {path[-1, 0]:.4g}")
+    else:
+        ax.plot(steps, path[:, 0], color=look.INK, linewidth=1, label="bias")
     for index, feature in enumerate(np.sort(largest[:_NAMED_WEIGHTS])):
-        ax.plot(steps, path[:, 1 + feature], label=look.plain(subject.features[feature], 20), **look.stroke(index))
+        ax.plot(steps, path[:, 1 + feature], label=look.plain(subject.features[feature], 22), **look.stroke(index))
     if len(others := largest[_NAMED_WEIGHTS:_MOST_WEIGHTS]):
         lines = ax.plot(steps, path[:, 1 + others], color=look.FAINT, linewidth=0.7, zorder=1)
         lines[0].set_label(f"{len(others)} smaller")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from unicodedata import east_asian_width
@@ -17,7 +18,7 @@ from adaline.text import printable
 # Petroff's colour-blind-safe cycle. Markers and dashes vary with it, so colour is never the only cue.
 COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd")
 MARKERS = "o^sDvP<X>*p"
-DASHES = ("-", "--", "-.", (0, (1, 1)))
+DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (7, 1.5)), (0, (2, 2)), (0, (4, 1, 1, 1, 1, 1)))
 INK, FAINT = "#222222", "#c4c4c4"
 GUIDE: dict[str, Any] = {"color": INK, "linewidth": 1, "linestyle": (0, (4, 3))}
 
@@ -46,8 +47,8 @@ def stroke(index: int) -> dict[str, Any]:
 def dots(index: int, count: int) -> dict[str, Any]:
     """For `scatter`, among `count` points in all. Many points become one image in a vector file."""
     crowded = count > 400
-    shape = {"marker": MARKERS[index % len(MARKERS)], "s": 10 if crowded else 24, "linewidths": 0}
-    return {"color": colour(index), "alpha": 0.65 if crowded else 0.9, "rasterized": crowded, **shape}
+    shape = {"marker": MARKERS[index % len(MARKERS)], "s": 14 if crowded else 26, "linewidths": 0}
+    return {"color": colour(index), "alpha": 0.75 if crowded else 0.9, "rasterized": crowded, **shape}
 
 
 def ring_wrong(ax: Axes, points: np.ndarray, wrong: np.ndarray) -> None:
@@ -63,7 +64,7 @@ def _width(text: str) -> int:
 
 def plain(name: object, most: int = 24) -> str:
     """A user's name for something, cut in the middle if it is long, and safe from Matplotlib's markup."""
-    text = printable(name)
+    text = re.sub("[\\ufffe\\uffff]", "\ufffd", printable(name))  # SVG cannot hold those two
     if _width(text) > most:
         keep = next(n for n in range(most // 2, 0, -1) if _width(text[:n] + text[-n:]) < most)
         text = f"{text[:keep]}…{text[-keep:]}"

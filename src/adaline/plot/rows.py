@@ -65,7 +65,7 @@ def _predictions(model: Any, X: Any, y: Any, neuron: int) -> tuple[np.ndarray, n
     subject, sample = rows_of(model, X, y, classify=False)
     subject.locate(neuron)
     predicted, notes = subject.model.outputs(sample.x)[:, neuron], sample.notes + subject.neuron_notes(neuron)
-    return sample.y[:, neuron], predicted, look.plain(subject.target or "target", 20), notes
+    return sample.y[:, neuron], predicted, look.plain(subject.target or "target"), notes
 
 
 def predicted_actual(model: Any, X: Any, y: Any, *, neuron: int = 0, ax: Axes | None = None) -> Axes:

@@ -13,6 +13,7 @@ from adaline.core.batch import SummarySurface
 from adaline.core.fit import Fit, by_problem
 from adaline.core.model import THRESHOLD, Model
 from adaline.core.problem import Problem
+from adaline.core.threads import one_blas_thread
 from adaline.errors import InputError
 from adaline.plot.look import plain
 from adaline.text import listing
@@ -50,7 +51,8 @@ class Subject:
         coding = self.model.coding
         if coding is None or coding.classes == 2:
             return (model.outputs(x)[:, 0] >= self.threshold).astype(np.intp)
-        return model.apply(x, coding.decide)
+        with one_blas_thread():  # the products are small, and threads stall on them when the machine is busy
+            return model.apply(x, coding.decide)
 
     def locate(self, neuron: int) -> tuple[int, int]:
         """The problem that a neuron belongs to, and its place there."""

@@ -53,13 +53,13 @@ def descent_path(
     unit, least = subject.cost_per_mse or 1.0, fit.optimum.objectives[index][column]
 
     ax = look.axes(ax)
-    _draw_contours(ax, grid, unit * (least + rise), path[0, pair])
+    _draw_contours(ax, grid, unit * (least + rise), shown)
     ax.plot(*path[:, pair].T, marker="o", color=look.COLOURS[2], markersize=3, linewidth=1.2, label="path")
     ax.plot(*path[0, pair], "o", color=look.INK, markerfacecolor="white", markersize=7, label="start")
     ax.plot(*best[pair], "*", color=look.INK, markerfacecolor=look.COLOURS[1], markersize=13, label="optimum")
     notes = [f"contours: {subject.loss_name}{' + penalty' if problem.penalty else ''}"]
     notes += ["other weights held at the optimum"] * (len(surface.hessian) > 2) + subject.neuron_notes(neuron)
-    xlabel, ylabel = (f"weight of {look.plain(subject.features[i - 1], 20)}" if i else "bias" for i in pair)
+    xlabel, ylabel = (f"weight of {look.plain(subject.features[i - 1])}" if i else "bias" for i in pair)
     return look.finish(ax, xlabel, ylabel, notes)
 
 
@@ -72,7 +72,7 @@ def _nearest_optimum(surface: SummarySurface, optimum: np.ndarray, end: np.ndarr
     return nearest if level else optimum
 
 
-def _draw_contours(ax: Axes, grid: np.ndarray, heights: np.ndarray, start: np.ndarray) -> None:
+def _draw_contours(ax: Axes, grid: np.ndarray, heights: np.ndarray, route: np.ndarray) -> None:
     """Levels rise with the square, which spaces the rings evenly."""
     low, high = heights.min(), heights.max()
     levels = np.unique(low + (high - low) * np.linspace(0, 1, _LEVELS + 2) ** 2)
@@ -84,11 +84,17 @@ def _draw_contours(ax: Axes, grid: np.ndarray, heights: np.ndarray, start: np.nd
     )
     rings = ax.contour(x, y, heights, levels[1:-1], colors="#2a5f91", linewidths=0.5)
     digits = 2 + max(0, int(np.ceil(np.log10(levels[1] / (levels[2] - levels[1])))))
-    # Labels sit on the way from the lowest point to a high corner that the path does not come from.
-    bottom, corners = grid.reshape(-1, 2)[heights.argmin()], grid[:: _GRID - 1, :: _GRID - 1].reshape(4, 2)
-    climbs = np.sqrt((heights[:: _GRID - 1, :: _GRID - 1].ravel() - low) / (high - low))
-    corner = (climbs * np.linalg.norm((corners - start) / np.ptp(corners, axis=0), axis=1)).argmax()
-    shares = np.arange(1, _LEVELS + 1) / (_LEVELS + 1) / climbs[corner]
-    if places := [bottom + share * (corners[corner] - bottom) for share in shares if share < 0.78]:
+    # Every other ring gets a label, where it is furthest from the edges, the path and the other labels.
+    corner, size = grid[0, 0], grid[-1, -1] - grid[0, 0]
+    strokes = np.linspace(route[:-1], route[1:], 12).reshape(-1, 2)
+    taken, places = (strokes - corner) / size, []
+    for ring in rings.get_paths()[::2]:
+        spots = (np.asarray(ring.vertices)[::3] - corner) / size
+        apart = np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)
+        room = np.minimum(apart, np.minimum(spots, 1 - spots).min(axis=1))
+        if room.max(initial=0) > 0.04 + 0.012 * digits:
+            taken = np.vstack([taken, spots[room.argmax()]])
+            places.append(corner + size * taken[-1])
+    if places:
         texts = {level: f"{float(f'{level:.{digits}g}'):.12g}" for level in levels}
-        ax.clabel(rings, manual=places[::-2], fmt=texts, fontsize="small", colors=look.INK)
+        ax.clabel(rings, manual=places, fmt=texts, fontsize="small", colors=look.INK)

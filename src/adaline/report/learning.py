@@ -147,7 +147,5 @@ def _draw_rows(page: Page, subject: Subject, sample: Sample) -> None:
         page.draw("Residuals", "A bend or a funnel is what a line cannot fit.", plot.residuals, *rows)
         return
     if len(subject.features) > 1 and len(subject.classes) <= MOST_NAMED_CLASSES:
-        page.draw(
-            "Decision boundary", "Each class's region, with the wrong rows ringed.", plot.decision_boundary, *rows
-        )
+        page.draw("Decision boundary", "The regions, with wrong rows ringed.", plot.decision_boundary, *rows)
     page.draw("Outputs by class", "A row near the threshold is a close call.", plot.class_outputs, *rows)
