@@ -54,7 +54,7 @@ def dots(index: int, count: int) -> dict[str, Any]:
 def ring_wrong(ax: Axes, points: np.ndarray, wrong: np.ndarray) -> None:
     count = int(wrong.sum())
     size, width = (90, 1.1) if count <= 50 else (26, 0.4)
-    ring: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": width, "rasterized": count > 400}
+    ring: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": width, "rasterized": count > 50}
     ax.scatter(points[wrong, 0], points[wrong, 1], s=size, label=f"wrong ({count:,})", zorder=3, **ring)
 
 
