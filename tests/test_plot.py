@@ -216,6 +216,12 @@ def test_many_rows_are_sampled_evenly_and_the_plot_says_so():
     assert np.abs(np.histogram(dots(first)[:, 0], 10, (0, 1e5))[0] - 200).max() < 4 * 200**0.5
 
 
+@pytest.mark.parametrize(("last", "most"), [(30, 1), (40, 30), (10**7, 200)])
+def test_thinned_epochs_keep_the_first_and_the_last(last, most):
+    epochs = look.shown_epochs(last, most)
+    assert (epochs[0], epochs[-1]) == (0, last) and len(epochs) <= most + 1
+
+
 def test_animation_has_a_frame_for_each_epoch_and_moves(tmp_path):
     X, y = blobs(rows=60)
     path = plot.animate_boundary(AdalineClassifier(learning_rate=0.2, epochs=2).fit(X, y), X, y, tmp_path / "a.gif")

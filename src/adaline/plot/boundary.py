@@ -93,7 +93,8 @@ def animate_boundary(
         canvas.draw()
         figure.set_layout_engine("none")  # or the axes would shift as the legend changes
         images.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    durations = [1000 / fps] * (len(images) - 1) + [max(2000, 1000 / fps)]
+    milliseconds = min(max(1000 / fps, 20), 60_000)  # the range that GIF viewers honour
+    durations = [milliseconds] * (len(images) - 1) + [max(2000, milliseconds)]
     with atomic_path(path) as scratch:
         images[0].save(scratch, "GIF", save_all=True, append_images=images[1:], duration=durations, loop=0)
     return Path(path)

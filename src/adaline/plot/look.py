@@ -76,7 +76,7 @@ def shown_epochs(last: int, most: int) -> np.ndarray:
     """All epochs from 0, or about `most` of them, densest at the start where most happens."""
     if last <= most:
         return np.arange(last + 1)
-    return np.unique(np.append(0, np.geomspace(1, last, most).round().astype(int)))
+    return np.unique(np.append(0, np.geomspace(last, 1, most).round().astype(int)))
 
 
 def epoch_axis(ax: Axes, last: int, most_linear: int = 100) -> None:

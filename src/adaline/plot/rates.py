@@ -17,7 +17,13 @@ from adaline.plot.trials import Trials, try_rates
 
 
 def rate_curves(
-    X: Any, y: Any, rates: Sequence[float] = (), *, standardize: bool = True, epochs: int = 100, ax: Axes | None = None
+    X: Any,
+    y: Any,
+    rates: Sequence[float] | None = None,
+    *,
+    standardize: bool = True,
+    epochs: int = 100,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot batch descent from zeros at several rates, diverging ones included.
 
@@ -42,7 +48,7 @@ def rate_curves(
     else:
         targets = as_targets(y, len(x))
     rows = Rows.of(Block(x, targets), classes, precision_of(X))
-    trials = try_rates(rows, np.atleast_1d(rates).tolist(), epochs)[bool(standardize)]
+    trials = try_rates(rows, [] if rates is None else np.ravel(rates).tolist(), epochs)[bool(standardize)]
     return draw_trials(look.axes(ax), trials)
 
 

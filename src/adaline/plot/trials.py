@@ -71,8 +71,8 @@ def _fastest(surfaces: list[SummarySurface | RowSurface], limit: float) -> float
 
 def _curve(surfaces: list[SummarySurface | RowSurface], rate: float, epochs: int) -> np.ndarray:
     """Descent stops when the error rises, so it is restarted until the explosion is plain to see."""
-    curves = []
-    for surface in surfaces:
+    shares, pooled = pool([surface.problem for surface in surfaces], list(np.eye(len(surfaces)))), np.zeros(epochs + 1)
+    for surface, share in zip(surfaces, shares, strict=True):
         point = np.zeros((1 + surface.problem.features, surface.problem.neurons))
         losses = surface.problem.mse(point).mean(keepdims=True)
         for _ in range(_MOST_RISES):
@@ -80,6 +80,5 @@ def _curve(surfaces: list[SummarySurface | RowSurface], rate: float, epochs: int
             point, losses = run.point, np.append(losses, run.losses[1:])
             if len(losses) > epochs or not losses[-1] < 100 * len(surfaces) * losses[0]:
                 break
-        curves.append(losses)
-        epochs = len(losses) - 1
-    return pool([surface.problem for surface in surfaces], [curve[: epochs + 1] for curve in curves])
+        pooled, epochs = pooled[: len(losses)] + share * losses, len(losses) - 1
+    return pooled
