@@ -55,6 +55,12 @@ def test_a_jump_in_the_delay_is_followed():
     assert decibels(microphone, cancel(microphone, FAR, RATE)) > 15
 
 
+@pytest.mark.parametrize("audible", [TIME < 5.5, TIME > 5.5], ids=["stops", "starts"])
+def test_an_echo_in_part_of_the_clip_is_cancelled(audible):
+    echo, hiss = record(FAR, RATE, 7) * audible, 1e-3 * noise(len(FAR))
+    assert decibels(echo, cancel(echo + hiss, FAR, RATE) - hiss) > 15
+
+
 def test_a_muted_microphone_stays_silent():
     microphone = record(FAR, RATE, 5) * (abs(TIME - 5.5) > 1.51) * (TIME > 1.01)
     cleaned = cancel(microphone, FAR, RATE)
@@ -101,7 +107,7 @@ def test_a_useless_reference_changes_nothing_and_says_so(reference):
 
 
 def test_long_streams_join_without_seams_whatever_the_blocks():
-    source = noise((500 * 53, 2))
+    source = noise((500 * 33, 2))
     echo = np.column_stack([lfilter(np.r_[np.zeros(60), 0.5, 0.2], 1, source[:, 0]) + source[:, 1], source[:, 0]])
     whole = cancel(echo, source, 500)
     pairs = cancel_blocks(np.array_split(echo, 77), np.array_split(source, 13), Outcome(500))

@@ -6,10 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from adaline.core.kernels.filter_bands import OVERLAP, track_bands
 
 LEAD = 2  # taps that look ahead of the main echo
-# How fast the path may change, in shape and in overall gain, from the calmest to the quickest.
-_AGILITIES = [(1e-6, 0.0), (2e-4, 0.0), (2e-4, 1e-2), (5e-3, 0.0), (1e-1, 0.0)]
+# How fast the path may change: `track_bands`'s wander, renewal and swell, from the calmest to the quickest.
+_AGILITIES = [(1e-6, 3e-8, 0.0), (2e-4, 6e-6, 0.0), (2e-4, 6e-6, 1e-2), (5e-3, 1.5e-4, 0.0), (0.1, 3e-3, 0.0)]
+_FRESH_START = (0.1, 0.3, 0.0)
 _FRAMES_PER_CHOICE = 16
-_RESTLESSNESS = 0.03
 _DRIFT_GAIN = 0.25
 
 
@@ -70,7 +70,8 @@ class BandNeurons:
         self._whole, self._radians, self._judges = whole, radians, judges
         self._weights = np.zeros(prior.shape, complex)
         covariance = prior[:, :, None] * np.eye(prior.shape[1], dtype=complex)
-        self._state = (self._weights, covariance, np.zeros(len(prior)), _RESTLESSNESS * prior)
+        self._state = (self._weights, covariance, np.zeros(len(prior)), prior)
+        self._expected_power = prior[judges].sum()
         self.drift = 0.0
 
     def sweep(self, direction: int) -> tuple[np.ndarray, np.ndarray]:
@@ -88,16 +89,24 @@ class BandNeurons:
             self.drift += _DRIFT_GAIN * direction * slip / _FRAMES_PER_CHOICE
         return estimate, forecast
 
-    def _best_agility(self, order: np.ndarray, turn: np.ndarray) -> tuple[float, float]:
+    def _best_agility(self, order: np.ndarray, turn: np.ndarray) -> tuple[float, float, float]:
         primary = self._judged_signals[0][:, order]
-        misses = np.empty(len(_AGILITIES))
-        for i, agility in enumerate(_AGILITIES):
+
+        def errors(agility: tuple[float, float, float]) -> np.ndarray:
             state = (part[self._judges] for part in (*self._state, turn))
-            _, forecast = track_bands(*self._judged_signals, self._whole, order, *state, *agility)
-            misses[i] = np.abs(primary - forecast).sum()
+            return np.abs(primary - track_bands(*self._judged_signals, self._whole, order, *state, *agility)[1])
+
+        tried = np.array([errors(agility) for agility in _AGILITIES])
+        misses = tried.sum(axis=(1, 2))
+        share_left = misses.min() / (np.abs(primary).sum() + 1e-30)
         # Where most of the primary is the wanted signal, a quick filter can win by luck: handicap it.
-        handicap = 0.03 * misses.min() / (np.abs(primary).sum() + 1e-30)
-        return _AGILITIES[int(np.argmin(misses * (1 + handicap * np.arange(len(misses)))))]
+        best = int(np.argmin(misses * (1 + 0.03 * share_left * np.arange(len(misses)))))
+        # An echo that appears out of nothing is learnt only by dropping all certainty.
+        late = np.s_[:, len(order) // 2 :]
+        dormant = 0 < np.linalg.norm(self._weights[self._judges]) ** 2 < 0.02 * self._expected_power
+        if dormant and errors(_FRESH_START)[late].sum() < 0.85 * tried[best][late].sum():
+            return _FRESH_START
+        return _AGILITIES[best]
 
     def _slip(self, expected: np.ndarray, primary: np.ndarray, forecast: np.ndarray) -> float:
         """The shift in time, in hops, that best explains how the weights' phases left the expected ones."""

@@ -18,7 +18,10 @@ _CHOICES = {"strength": (0.05, 0.002), "taps": (7, 12, 20), "overload": (1.0, 1.
 _NEIGHBOURS = 31  # bands
 _LEAST_GAIN = 0.995  # a setting, or any filter at all, must cut the forecast error to this share
 _MOST_RISE = 1.15  # in power; an echo that happens to oppose the wanted signal allows a little
+_AMPLE_TAPS = 16
+_CLEAR_PEAK = 15
 _GUARD_HOPS = 16
+_PERIOD_FRAMES = 64
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,19 @@ class Echo:
     taps: int
 
 
-def find_delay(primary: np.ndarray, reference: np.ndarray, most: int) -> int:
-    """The peak of the cross-correlation, whitened so that pitch and reverberation do not blur it."""
+def find_delay(primary: np.ndarray, reference: np.ndarray, most: int, otherwise: int | None = None) -> int:
+    """The peak of the cross-correlation, whitened so that pitch and reverberation do not blur it.
+
+    If `otherwise` is given, it stands in for a peak that could be chance.
+    """
     size = fft.next_fast_len(len(primary) + most, real=True)
     cross = fft.rfft(primary, size) * fft.rfft(reference, size).conj()
     correlation = fft.irfft(cross / (np.abs(cross) + 1e-3 * np.abs(cross).mean() + 1e-30), size)
     lags = np.arange(-most, most + 1)
-    return int(lags[np.argmax(np.abs(correlation[lags]))])
+    heights = np.abs(correlation[lags])
+    if otherwise is not None and heights.max() <= _CLEAR_PEAK * heights.mean():
+        return otherwise
+    return int(lags[np.argmax(heights)])
 
 
 def _standardized(signal: np.ndarray) -> tuple[np.ndarray, float]:
@@ -63,14 +72,14 @@ def find_echo(primary: np.ndarray, reference: np.ndarray, sample_rate: float) ->
     hop = fft.next_fast_len(max(1, min(round(_HOP_SECONDS * sample_rate), len(primary) // 100)), real=True)
     most_delay = min(round(_MOST_DELAY_SECONDS * sample_rate), len(primary) * 3 // 4)
     stretch = _Stretch(scaled, channels, hop)
-    middle = len(primary) // 2
-    delays, *halves = (
-        tuple(find_delay(scaled[part], channel[part], most_delay) for channel in channels)
-        for part in (slice(None), slice(middle), slice(middle, None))
-    )
+    delays = tuple(find_delay(scaled, channel, most_delay) for channel in channels)
     paths = stretch.best_paths([delays, (0,) * len(channels)])
     # A dropped buffer makes the delay jump. Each half's own delay then gets a path too.
-    for other in halves:
+    for half in (slice(len(primary) // 2), slice(len(primary) // 2, None)):
+        other = tuple(
+            find_delay(scaled[half], channel[half], most_delay, otherwise=delay)
+            for channel, delay in zip(channels, delays, strict=True)
+        )
         if all(np.abs(np.subtract(other, known)).max() > LEAD * hop for known in (delays, *(p.delays for p in paths))):
             paths += stretch.best_paths([other])
     if not paths:
@@ -108,10 +117,17 @@ class _Stretch:
         primary = self._primary[self._judges]
         most_taps = MOST_WEIGHTS // len(self._channels)
 
+        def by_period(spectra: np.ndarray) -> np.ndarray:
+            sizes = np.abs(spectra).sum(axis=0) * self._whole
+            return np.add.reduceat(sizes, np.arange(0, len(sizes), _PERIOD_FRAMES))
+
+        untouched = by_period(primary)
+
         @cache
         def trial(path: Path) -> tuple[float, float]:
             neurons = self._neurons(path, self._judges, np.arange(len(self._judges)))
-            return np.abs(primary - neurons.sweep(1)[1])[:, self._whole].sum(), neurons.drift
+            # A period made worse is later left alone, so it must not count against the others.
+            return np.minimum(by_period(primary - neurons.sweep(1)[1]), untouched).sum(), neurons.drift
 
         best = Path(delays[0], LEAST_TAPS)
         choices: dict[str, Any] = {"delays": delays[1:], **_CHOICES}
@@ -123,8 +139,10 @@ class _Stretch:
                 elif name != "taps":  # only a longer filter may find what a shorter one missed
                     break
         miss, drift = trial(best)
-        helps = miss < _LEAST_GAIN * np.abs(primary[:, self._whole]).sum()
-        return [replace(best, drift=drift)] if helps else []
+        if miss < untouched.sum() / 2:
+            # A trial starts from nothing, which favours short filters. A clear echo can afford more.
+            best = replace(best, taps=max(best.taps, min(_AMPLE_TAPS, 3 * best.taps) // len(self._channels)))
+        return [replace(best, drift=drift)] if miss < _LEAST_GAIN * untouched.sum() else []
 
     def estimate(self, paths: list[Path]) -> np.ndarray:
         """Blend forward and backward passes by their local success, so that no start or change is missed."""

@@ -23,17 +23,18 @@ def track_bands(
     weights: np.ndarray,
     covariance: np.ndarray,
     error_power: np.ndarray,
-    restlessness: np.ndarray,
+    prior: np.ndarray,
     turn: np.ndarray,
-    agility: float,
+    wander: float,
+    renewal: float,
     swell: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Learn from the frames in `order` that are `whole`, and return two estimates of each, in that order.
 
     The first is the best one, made with the frame's own help. The second is a forecast, which cannot
     flatter the weights. From frame to frame a band's weights are expected to rotate by `turn`, and to
-    wander with a variance of `agility` times their own power plus their `restlessness`. Their common
-    gain wanders too, with a variance of `swell`.
+    move with a variance of `wander` times their own power plus `renewal` times their `prior` power. Their
+    common gain moves too, with a variance of `swell`.
     """
     bands, size = weights.shape
     channels = reference.shape[2]
@@ -70,8 +71,8 @@ def track_bands(
             for j in range(size):
                 if swell:
                     adapt(spread[j], swell * own[j], own)
-                wander = own[j].real ** 2 + own[j].imag ** 2 + restlessness[band, j]
-                spread[j, j] = spread[j, j].real + agility * wander
+                moved = wander * (own[j].real ** 2 + own[j].imag ** 2) + renewal * prior[band, j]
+                spread[j, j] = spread[j, j].real + moved
             if i + OVERLAP < len(order):
                 forecast[band, i + OVERLAP] = respond(own, line[order[i + OVERLAP] * channels :]) * turn_ahead
     return estimate, forecast
