@@ -3,6 +3,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 
+from adaline import plot
 from adaline.signals.hum import track_hum
 
 RATE = 1000
@@ -15,9 +16,7 @@ signal = pulse + 0.5 * np.sin(phase) + np.where(time < 5, 0.1, 0.25) * np.sin(3 
 hum = track_hum(signal, RATE, mains=50, harmonics=3)
 
 figure, (waves, frequency, sizes) = plt.subplots(3, sharex=True, figsize=(10, 7), layout="constrained")
-waves.plot(time, signal, color="0.8", linewidth=0.5, label="With hum")
-waves.plot(time, hum.cleaned, label="Cleaned")
-waves.set(ylabel="Signal")
+plot.signals(signal, hum.cleaned, RATE, ax=waves).set(xlabel="", ylabel="Signal")
 frequency.plot(time, mains, color="0.8", linewidth=4, label="True")
 frequency.plot(time, hum.frequency, label="Tracked")
 frequency.set(ylabel="Mains frequency (Hz)")

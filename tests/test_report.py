@@ -1,4 +1,4 @@
-"""The HTML report of train, evaluate and demo."""
+"""The HTML report of train, evaluate, cancel and demo."""
 
 import base64
 import errno
@@ -198,6 +198,29 @@ def test_a_report_replaces_nothing_that_matters(cli, path, message):
     result = cli("train", "t.csv", "--model", "m.json", "--report", path)
     assert result.code == 1 and message in result.err
     assert os.listdir() == ["t.csv"] and Path("t.csv").read_bytes() == lecture.DATA.read_bytes()
+
+
+def test_cancel_reports_the_reduction_and_writes_the_same_signal(cli):
+    random, time = np.random.default_rng(0), np.arange(8_000) / 1_000
+    noise = random.normal(size=len(time))
+    primary = np.sin(2 * np.pi * 3 * time) / 10 + np.convolve(noise, [0, 0, 0.8, -0.3])[: len(time)]
+    pd.DataFrame({"<b>脈": primary, "noise": noise}).to_csv("t.csv", index=False)
+    options = ["cancel", "t.csv", "--column", 1, "--reference-columns", "noise", "--sample-rate", 1000, "-o"]
+    plain, reported = cli(*options, "a.csv"), cli(*options, "b.csv", "--report", "r.html")
+    assert (reported.code, reported.out) == (0, plain.out) and Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
+    report, cleaned = Report("r.html"), pd.read_csv("b.csv").to_numpy()
+    assert f"{10 * np.log10(primary.var() / cleaned.var()):.1f} dB" in report.text
+    assert "8,000 samples of 1 channel (<b>脈)" in report.text and "<b>" not in report.source
+    assert {"time (s)", "before", "after"} <= set(report.words("Signal"))
+    assert "frequency (Hz)" in report.words("Spectrum")
+    assert "two outputs" in cli(*options, "c.csv", "--report", "c.csv").err
+
+
+def test_a_picture_that_cannot_be_drawn_does_not_fail_the_run(cli):
+    Path("t.csv").write_text("v\n1\n3\n2\n5\n")
+    assert cli("cancel", "t.csv", "--hum", 50, "--sample-rate", 1000, "-o", "o.csv", "--report", "r.html").code == 0
+    report = Report("r.html")
+    assert list(report.pictures) == ["Signal"] and "Spectrum: not drawn" in report.text
 
 
 def test_training_alone_loads_no_drawing_library():

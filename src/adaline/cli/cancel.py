@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adaline.cli.options import reader_options
+from adaline.cli.options import reader_options, report_option
 from adaline.cli.terminal import note, progress, say
 from adaline.errors import InputError
 from adaline.outputs import check_outputs
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 )
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .wav or .flac file; any other is CSV.")
 @reader_options
+@report_option
 def command(
     primary: str,
     reference: str | None,
@@ -43,17 +44,25 @@ def command(
     reference_columns: str | None,
     output: str,
     reading: ReadOptions,
+    report: str | None,
 ) -> None:
     """Remove echo, noise or hum from a WAV or FLAC file, or from columns of a table."""
     if (hum is None) == (reference is None and reference_columns is None):
         raise click.UsageError("Give either a reference (--reference, --reference-columns) or --hum.")
-    check_outputs([output], [primary, reference])
+    check_outputs([output, report], [primary, reference])
     source = None
     if hum is None:
         if reference in (None, primary) and (primary == "-" or None in (column, reference_columns)):
             raise InputError("To take both signals from one file, name it and give --column and --reference-columns.")
         source = _open(reference or primary, reference_columns, "--reference-columns", reading)
-    outcome = clean(_open(primary, column, "--column", reading), source, hum, sample_rate, output)
+    recording, watcher = _open(primary, column, "--column", reading), None
+    if report:
+        from adaline.report.cancelling import Watcher
+
+        watcher = Watcher(recording.names, _agreed_rate(recording, source, sample_rate))
+    outcome = clean(recording, source, hum, sample_rate, output, watcher)
+    if report and watcher:
+        watcher.page(outcome, primary, reference or primary, source, hum).write(report)
     for line in outcome.notes:
         note(line)
     show = note if output == "-" else say

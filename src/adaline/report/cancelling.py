@@ -8,7 +8,8 @@ import numpy as np
 
 from adaline.plot.trace import Trace
 from adaline.plot.waves import draw_signals, draw_spectra
-from adaline.report.page import Page
+from adaline.report.page import Page, source_name
+from adaline.signals.audio import Recording
 from adaline.signals.streams import Outcome
 from adaline.text import counted, listing
 
@@ -26,8 +27,8 @@ class Watcher:
         for channel, trace in enumerate(self.traces):
             trace.add(before[:, channel], after[:, channel])
 
-    def page(self, outcome: Outcome, primary: str, removed: str) -> Page:
-        rate, source = outcome.sample_rate, "standard input" if primary == "-" else primary
+    def page(self, outcome: Outcome, primary: str, reference: str, source: Recording | None, hum: float | None) -> Page:
+        rate = outcome.sample_rate
         figures = [
             ("Reduction", f"{round(outcome.reduction_db, 1) + 0.0} dB", "in power, over all samples"),
             ("Length", f"{outcome.samples / rate:,.6g} s", f"at {rate:,.10g} Hz"),
@@ -35,13 +36,21 @@ class Watcher:
         for name, samples in (("Delay", outcome.delay), ("Filter length", outcome.taps)):
             if samples is not None:
                 figures.append((name, f"{1000 * samples / rate:,.1f} ms", counted(samples, "sample")))
-        channels = f"{counted(len(self.names), 'channel')} ({listing(self.names)})"
-        read = [f"{counted(outcome.samples, 'sample')} of {channels} from {source}."]
-        page = Page("cancel", f"Cleaning {source}", f"Less {removed}.", figures, read, outcome.notes)
+        read = [f"{counted(outcome.samples, 'sample')} of {_channels(self.names, primary)}."]
+        if source is None:
+            lead = f"Mains hum at {hum:g} Hz, and its harmonics, removed."
+        else:
+            lead = "Whatever the reference explains, removed."
+            read.append(f"The reference: {_channels(source.names, reference)}.")
+        page = Page("cancel", f"Cleaning {source_name(primary)}", lead, figures, read, outcome.notes)
         if len(self.traces) < len(self.names):
             page.picture_notes.append(f"The plots show the first {len(self.traces)} channels; the figures cover all.")
         for name, trace in zip(self.names, self.traces, strict=False):
-            channel = f", channel {name}" * (len(self.names) > 1)
+            channel = f": {name}" * (len(self.names) > 1)
             page.draw(f"Signal{channel}", "Before and after, from end to end.", draw_signals, trace)
-            page.draw(f"Spectrum{channel}", "The gap between the curves is what was removed.", draw_spectra, trace)
+            page.draw(f"Spectrum{channel}", "The gap is what was removed.", draw_spectra, trace)
         return page
+
+
+def _channels(names: Sequence[str], path: str) -> str:
+    return f"{counted(len(names), 'channel')} ({listing(names)}) from {source_name(path)}"

@@ -15,7 +15,7 @@ from adaline.plot.boundary import MOST_NAMED_CLASSES
 from adaline.plot.sample import Sample
 from adaline.plot.subject import Subject, can_replay
 from adaline.report.digest import Digest, Digester
-from adaline.report.page import Page
+from adaline.report.page import Page, source_name
 from adaline.report.tables import confusion_table, weights_table, worst_table
 from adaline.table_model import TableModel
 from adaline.table_training import Training
@@ -79,7 +79,7 @@ def _page(
     else:
         scheme = "pair of classes" if summary["multiclass"] == "pairs" else "class against the rest"
         lead = f"{len(classes):,} classes from {features}, with a neuron for each {scheme}."
-    places = listing(["standard input" if source == "-" else source for source in sources], 6)
+    places = listing([source_name(source) for source in sources], 6)
     read = [f"{counted(score.rows, 'row')} used from {places}.", *summary["decisions"]]
     if not summary["ignored"] and not summary["skipped_rows"]:
         read.append("No row or column was left out.")

@@ -67,6 +67,10 @@ class Page:
             scratch.write_text(template.render(vars(self)), "utf-8")
 
 
+def source_name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
 def _as_svg(plot: Callable[..., Any], arguments: Sequence[Any]) -> str:
     """Text stays text, so the reader's browser draws the letters that Matplotlib has no font for."""
     with matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
