@@ -99,7 +99,9 @@ def weight_history(model: Any, *, neuron: int = 0, names: Names = None, ax: Axes
     for index, feature in enumerate(np.sort(largest[:_NAMED_WEIGHTS])):
         ax.plot(steps, path[:, 1 + feature], label=look.plain(subject.features[feature], 22), **look.stroke(index))
     if len(others := largest[_NAMED_WEIGHTS:_MOST_WEIGHTS]):
-        lines = ax.plot(steps, path[:, 1 + others], color=look.FAINT, linewidth=0.7, zorder=1)
+        lines = ax.plot(
+            steps, path[:, 1 + others], color=look.FAINT, linewidth=0.7, zorder=1, rasterized=len(others) > 20
+        )
         lines[0].set_label(f"{len(others)} smaller")
     if len(largest) > _MOST_WEIGHTS:
         notes.append(f"the {_MOST_WEIGHTS} largest of {len(largest):,} weights")

@@ -79,5 +79,5 @@ def _as_svg(plot: Callable[..., Any], arguments: Sequence[Any]) -> str:
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "adaline"})
         figure, file = Figure(figsize=(4.5, 4.3), layout="constrained"), io.BytesIO()
         plot(*arguments, ax=figure.subplots())
-        figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        figure.savefig(file, format="svg", dpi=120, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
