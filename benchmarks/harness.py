@@ -1,9 +1,18 @@
 """Timing and the result row that every benchmark module yields from its `run()`."""
 
+import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
+
+ADALINE = "from adaline.cli.main import main; main()"
+# Linux resets this mark when a program starts; the one that getrusage gives is inherited from the parent.
+_PRINT_PEAK = """
+import atexit, re, sys
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr))
+"""
 
 
 @dataclass
@@ -21,7 +30,7 @@ class Row:
         return self.peer_seconds / self.seconds
 
 
-def best_time(job: Callable[[], Any], budget: float = 1.5, least: int = 3) -> tuple[float, Any]:
+def best_time(job: Callable[[], Any], budget: float = 1.0, least: int = 3) -> tuple[float, Any]:
     """The fastest of at least `least` runs, repeated for `budget` seconds, and the job's answer."""
     times: list[float] = []
     while len(times) < least or sum(times) < budget:
@@ -29,6 +38,19 @@ def best_time(job: Callable[[], Any], budget: float = 1.5, least: int = 3) -> tu
         answer = job()
         times.append(perf_counter() - started)
     return min(times), answer
+
+
+class Process(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def best_process(script: str, *arguments: Any, least: int = 3) -> Process:
+    """A whole Python process, with its start-up."""
+    command = [sys.executable, "-c", _PRINT_PEAK + script, *map(str, arguments)]
+    seconds, done = best_time(lambda: subprocess.run(command, check=True, capture_output=True, text=True), least=least)
+    return Process(seconds, int(done.stderr.split()[-1]) * 1024 / 1e6, done.stdout)
 
 
 def duration(seconds: float | None) -> str:

@@ -1,27 +1,24 @@
 """`adaline train --report`, start-up included, against a script that makes a like page with the usual libraries."""
 
 import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import Row, best_time, show
+from harness import ADALINE, Row, best_process, show
 
-ADALINE = "from adaline.cli.main import main; main()"
 PEER = """
 import base64, io, sys
 import numpy as np, pandas as pd
 from matplotlib.figure import Figure
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
-table = pd.read_csv(sys.argv[1])
+table = pd.read_csv(sys.argv[1], engine="pyarrow")
 X, y = table.iloc[:, :-1], table.iloc[:, -1]
-model = LinearRegression().fit(X, y)
+model = Ridge(1e-9).fit(X, y)
 rows = pd.DataFrame({"actual": y, "predicted": model.predict(X)}).eval("error = actual - predicted")
 sample = rows.sample(min(2000, len(rows)), random_state=0)
 parts = [f"<p>R² {r2_score(y, rows.predicted):.4f}</p>", pd.DataFrame({"weight": model.coef_}, X.columns).to_html()]
@@ -40,8 +37,7 @@ open(sys.argv[2], "w", encoding="utf-8").write("".join(parts))
 
 def _time(script: str, *arguments: str | Path) -> tuple[float, str]:
     """The seconds taken, and the R² on the page, which is the last argument."""
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    seconds, _ = best_time(lambda: subprocess.run(command, check=True, capture_output=True), least=2)
+    seconds = best_process(script, *arguments).seconds
     return seconds, re.findall(r"R²\D*(\d\.\d{4})", Path(arguments[-1]).read_text("utf-8"))[0]
 
 

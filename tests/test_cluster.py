@@ -40,7 +40,8 @@ def test_the_local_model_with_the_same_bits_each_time(client, options):
     assert_allclose(parameters(first), parameters(local), rtol=1e-9)
     assert_allclose(first.loss_curve_, local.loss_curve_, rtol=1e-9)
     assert_array_equal(parameters(first), parameters(second))
-    assert isinstance(predictions := first.predict(lazy[0]), da.Array)
+    predictions = first.predict(lazy[0])
+    assert isinstance(predictions, da.Array)
     assert_allclose(predictions.compute(), local.predict(x))
 
 

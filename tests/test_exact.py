@@ -2,6 +2,7 @@ import re
 import tracemalloc
 import warnings
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -46,7 +47,9 @@ def test_the_rank_depends_on_neither_row_count_nor_a_duplicated_column(shared, c
     x, y, certified = nist(shared, "Filip")
     model = AdalineRegressor().fit(np.tile(np.column_stack([x, x[:, 0]]), (copies, 1)), np.tile(y, copies))
     assert_allclose(model.coef_[1:-1], certified[2:], rtol=1e-6)
-    assert_allclose(model.coef_[[0, -1]], certified[1] / 2, rtol=1e-4)
+    assert_allclose(model.coef_[0] + model.coef_[-1], certified[1], rtol=1e-6)
+    # How the twins share their weight is known only as well as their direction, beside one of size 1e-9.
+    assert_allclose(model.coef_[0], model.coef_[-1], rtol=1e-2)
 
 
 @pytest.mark.parametrize("size", [1, 7, 82])
@@ -79,7 +82,7 @@ def test_summaries_merge(rows, features, cuts, offset):
     x, y = linear_data(rows, features)
     x, weight = x + offset, np.random.default_rng(rows).integers(0, 4, rows) + np.eye(rows)[0]
     block, edges = Block(x, y[:, None], weight), sorted({0, rows, *(cut % rows for cut in cuts)})
-    merged = combine([summarise(Rows.of(block.take(slice(*span))))[0] for span in zip(edges, edges[1:], strict=False)])
+    merged = combine([summarise(Rows.of(block.take(slice(*span))))[0] for span in pairwise(edges)])
     both = np.column_stack([x - offset, y])
     assert_allclose(merged.scatter / merged.weight, np.cov(both.T, aweights=weight, ddof=0), atol=1e-12)
 

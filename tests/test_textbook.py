@@ -79,7 +79,7 @@ def test_a_wild_eta_is_divergence_too(either_way, eta):
         ([[1j], [2]], [1, 2], "real numbers"),
     ],
 )
-def test_bad_data_is_named(x, y, message):
+def test_bad_data_is_named(either_way, x, y, message):
     with pytest.raises(InputError, match=message):
         Adaline().train(x, y)
 

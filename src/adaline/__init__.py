@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from adaline.signals.cancelling import cancel as cancel
     from adaline.signals.filter import AdaptiveFilter as AdaptiveFilter
     from adaline.signals.hum import remove_hum as remove_hum
+    from adaline.signals.hum import track_hum as track_hum
     from adaline.table_model import TableModel as TableModel
     from adaline.table_model import load as load
     from adaline.table_training import train_table as train_table
@@ -31,6 +32,7 @@ _HOMES = {
     "InputError": "errors",
     "cancel": "signals.cancelling",
     "remove_hum": "signals.hum",
+    "track_hum": "signals.hum",
 }
 __all__ = list(_HOMES)
 

@@ -23,9 +23,7 @@ class DivergenceError(ArithmeticError):
         The loss up to the point where learning was stopped.
     """
 
-    def __init__(
-        self, message: str, stable_rate: float = float("nan"), loss_curve: Sequence[float] | Any = ()
-    ) -> None:
+    def __init__(self, message: str, stable_rate: float = float("nan"), loss_curve: Sequence[float] | Any = ()) -> None:
         super().__init__(message)
         self.stable_rate = stable_rate
         self.loss_curve = loss_curve

@@ -1,12 +1,11 @@
 """A model and its figures, as text for people or as JSON."""
 
 import json
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from adaline.cli.terminal import note, say
-from adaline.text import counted, listing, printable
+from adaline.text import counted, display_width, listing, percentage, printable
 
 _MOST_FEATURES, _MOST_NEURONS = 40, 6
 
@@ -53,7 +52,7 @@ def number(value: float) -> str:
 def _quality(figures: dict[str, Any], rows: int) -> tuple[str, str]:
     if "r2" in figures:
         return "R²", f"{figures['r2']:.4f}"
-    return "Accuracy", f"{figures['accuracy']:.1%} ({figures['misclassified']:,} of {rows:,} wrong)"
+    return "Accuracy", f"{percentage(figures['accuracy'])} ({figures['misclassified']:,} of {rows:,} wrong)"
 
 
 def _figure_lines(summary: dict[str, Any]) -> list[Sequence[str]]:
@@ -75,15 +74,11 @@ def _figure_lines(summary: dict[str, Any]) -> list[Sequence[str]]:
     return lines
 
 
-def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
 def show_aligned(rows: Sequence[Sequence[str]], left: int = 1, indent: str = "") -> None:
     """The first `left` columns are set to the left, the others to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = (cell + gap if i < left else gap + cell for i, (cell, gap) in enumerate(zip(row, gaps, strict=True)))
         say((indent + "  ".join(padded)).rstrip())

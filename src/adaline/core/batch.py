@@ -9,7 +9,7 @@ from math import isqrt
 
 import numpy as np
 
-from adaline.core.problem import Problem
+from adaline.core.problem import Problem, diagonal_of
 from adaline.core.rows import spans
 
 EPOCH_CAP = 1_000_000
@@ -73,7 +73,7 @@ class SummarySurface(_Surface):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         inputs, targets = problem.moments()
-        inputs[np.diag_indices_from(inputs)] += self.penalties
+        diagonal_of(inputs)[:] += self.penalties
         self.hessian, self.pull = inputs[self.free, self.free], targets[self.free]
         values, self.basis = np.linalg.eigh(self.hessian)
         self.curvatures = np.maximum(values, 0.0)
@@ -106,41 +106,37 @@ class SummarySurface(_Surface):
             risen = None if stable else self._first_rise(decay, first_drops, start_objective, epochs)
             epochs = risen or epochs
 
-            def points(at: np.ndarray) -> np.ndarray:
-                """Epochs × eigenvectors × neurons: the distance travelled."""
-                gentle = -np.expm1(at[:, None] * np.log1p(-np.minimum(shrink, 0.5)))
-                sharp = shrink > 0.5
-                gentle[:, sharp] = 1 - _powers(1 - shrink[sharp], at)
-                return np.where(shrink > 0, gentle / shrink, at[:, None])[:, :, None] * (2 * rate * slopes)
+            def travelled(epochs: np.ndarray) -> np.ndarray:
+                """Neurons × eigenvectors × epochs."""
+                return _geometric_sums(shrink, epochs) * (2 * rate * slopes.T[:, :, None])
 
             point = start.copy()
-            point[self.free] += self.basis @ points(np.array([epochs]))[0]
-            # Summed from the smaller end, so that a large start does not swamp a small finish.
-            drops = _series(decay, first_drops.mean(axis=1, keepdims=True), epochs)[:, 0]
+            point[self.free] += self.basis @ travelled(np.array([epochs]))[:, :, 0].T
+            drops = _series(decay, first_drops.sum(axis=1, keepdims=True) / start.shape[1], epochs)[:, 0]
+            losses = np.zeros(1 + epochs)
             if risen:
-                losses = start_objective.mean() - np.append(0.0, drops.cumsum())
-            else:
-                end_objective = (problem.mse(point) + problem.penalty_at(point)).mean()
-                losses = end_objective + np.append(drops[::-1].cumsum()[::-1], 0.0)
+                losses[1:] = -drops.cumsum()
+                losses += start_objective.mean()
+            else:  # summed from the end, so that a large start does not swamp a small finish
+                losses[:-1] = drops[::-1].cumsum()[::-1]
+                losses += (problem.mse(point) + problem.penalty_at(point)).mean()
 
             history = np.zeros((epochs, *start.shape)) if record else None
-            if record or problem.penalty:
-                losses[0] -= problem.penalty_at(start).mean()
-                for span in spans(epochs, max(64, 2**17 // start.size)):
-                    travelled = points(np.arange(span.start + 1, span.stop + 1))
-                    if history is not None:
-                        history[span, self.free] = start[self.free] + np.tensordot(
-                            travelled, self.basis, (1, 1)
-                        ).transpose(0, 2, 1)
-                    if problem.penalty:
-                        losses[1:][span] -= self._penalty_along(travelled + self.basis.T @ start[self.free])
+            for span in spans(epochs, max(64, 2**17 // start.size)) if record or problem.penalty else ():
+                moves = travelled(np.arange(span.start + 1, span.stop + 1))
+                if history is not None:
+                    history[span, self.free] = (self.basis @ moves + start[self.free].T[:, :, None]).T
+                if problem.penalty:
+                    losses[1:][span] -= self._penalty_along(moves + (start[self.free].T @ self.basis)[:, :, None])
+            if problem.penalty:
+                losses[0] -= np.mean(problem.penalty_at(start))
             return Descent(point, np.maximum(losses, 0.0), history, rate, bool(risen))
 
     def _penalty_along(self, coordinates: np.ndarray) -> np.ndarray:
         squares = (coordinates**2).sum(axis=1)
         if self.problem.settings.fit_intercept:
-            squares -= np.einsum("i,kij->kj", self.basis[0], coordinates) ** 2
-        return self.problem.penalty * squares.mean(axis=1)
+            squares -= (self.basis[0] @ coordinates) ** 2
+        return self.problem.penalty * squares.mean(axis=0)
 
     def _first_rise(
         self, decay: np.ndarray, first_drops: np.ndarray, start_objective: np.ndarray, epochs: int
@@ -157,20 +153,21 @@ class SummarySurface(_Surface):
         return None
 
 
-def _powers(bases: np.ndarray, exponents: np.ndarray) -> np.ndarray:
-    """Exponents × bases. NumPy's power is slow on negative bases and on results that underflow."""
-    sizes = np.exp(np.maximum(exponents[:, None] * np.log(np.abs(bases)), -700.0))
-    return np.where((exponents[:, None] & 1).astype(bool) & (bases < 0), -sizes, sizes)
+def _geometric_sums(shrink: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Σₖ (1 − shrink)ᵏ over each count of terms, as shrinks × counts. Logarithms keep a tiny shrink's digits."""
+    shrink = np.maximum(shrink, 1e-200)
+    logs = np.log1p(np.where(shrink > 1, shrink - 2, -shrink))
+    lost = -np.expm1(np.maximum(logs[:, None] * counts, -40.0))  # 1 − |1 − shrink|ᵏ
+    if (swings := shrink > 1).any():
+        lost[swings] = np.where(counts & 1, 2 - lost[swings], lost[swings])
+    return lost / shrink[:, None]
 
 
 def _series(ratios: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:
     """Σᵢ first[i]·ratios[i]ᵏ for each k below count, as one product of two short tables of powers."""
     side = isqrt(count - 1) + 1
-    near = ratios ** np.arange(side)[:, None]
-    far = ratios ** np.arange(0, count, side)[:, None]
-    return np.einsum("aij,bi->abj", far[:, :, None] * first, near, optimize=count * first.size > 2**16).reshape(
-        -1, first.shape[1]
-    )[:count]
+    near, far = ratios ** np.arange(side)[:, None], ratios ** np.arange(0, count, side)[:, None]
+    return ((far * first.T[:, None, :]) @ near.T).reshape(first.shape[1], -1)[:, :count].T
 
 
 class RowSurface(_Surface):

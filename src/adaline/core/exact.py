@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from adaline.core.precise import ErrorSums, error_sums, root_from_rows, square_root
-from adaline.core.problem import Note, Problem, Space, reciprocal
+from adaline.core.problem import Note, Problem, Space, diagonal_of, reciprocal
 from adaline.core.rows import EPSILON
 from adaline.core.threads import one_blas_thread, ordered_map
 
@@ -125,7 +125,7 @@ def _from_summary(problem: Problem) -> Solution:
     moments *= space.gain[:, None]
     moments[:, :d] *= space.gain
     gram, right = moments[:, :d] if len(live) == d else moments[np.ix_(live, live)], moments[live, d:]
-    gram[np.diag_indices_from(gram)] += ridge[live]
+    diagonal_of(gram)[:] += ridge[live]
 
     noise = problem.noise(space)[live]
     inverse = _invert_directly(gram, right, noise.max(), _TRUSTED_CONDITION)
@@ -236,7 +236,7 @@ def _from_wide_rows(problem: Problem) -> Solution:
     gram = z @ z.T
     if problem.settings.fit_intercept:  # centring empties one direction, which the targets lack too
         gram += np.multiply.outer(share, share * gram.trace() / len(gram))
-    gram[np.diag_indices_from(gram)] += ridge
+    diagonal_of(gram)[:] += ridge
     if inverse := _invert_directly(gram, targets, noise.max(), 1e6):
         answer = z.T @ inverse.answer
     else:

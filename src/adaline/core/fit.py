@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,12 +54,13 @@ def model_at(problems: Sequence[Problem], points: Sequence[np.ndarray], coding: 
 
 
 def joined(parts: Sequence[tuple[np.ndarray, np.ndarray]], coding: Coding | None) -> Model:
-    return Model(np.vstack([weights.T for weights, _ in parts]), np.hstack([bias for _, bias in parts]), coding)
+    weights, biases = zip(*parts, strict=True)
+    return Model(np.concatenate([own.T for own in weights]), np.concatenate(biases), coding)
 
 
 def by_problem(problems: Sequence[Problem], neurons: np.ndarray) -> list[np.ndarray]:
     """Split neurons × (1 + features) weights into each problem's point."""
-    ends = np.cumsum([problem.neurons for problem in problems])
+    ends = accumulate(problem.neurons for problem in problems)
     return [neurons[end - problem.neurons : end].T for problem, end in zip(problems, ends, strict=True)]
 
 

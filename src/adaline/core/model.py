@@ -8,7 +8,7 @@ import numpy as np
 
 from adaline.core.limits import MAX_CLASSES, MAX_PAIRED_CLASSES
 from adaline.core.rows import Matrix, cache_rows, check_finite, is_sparse, part_rows, spans, take_rows
-from adaline.core.threads import ordered_map
+from adaline.core.threads import ordered_map, own_threads_only
 from adaline.errors import InputError
 
 THRESHOLD = 0.5
@@ -121,6 +121,6 @@ class Model:
                 results.append(finish(outputs))
             return results
 
-        parts = ordered_map(on_part, spans(x.shape[0], part_rows(x)))
-        results = [result for part in parts for result in part]
+        with own_threads_only(*x.shape):
+            results = [result for part in ordered_map(on_part, spans(x.shape[0], part_rows(x))) for result in part]
         return results[0] if len(results) == 1 else np.concatenate(results)

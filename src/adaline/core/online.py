@@ -5,33 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import ceil
-from typing import Any
 
 import numpy as np
 
 from adaline.core.batch import Descent
 from adaline.core.kernels import epochs as kernels
+from adaline.core.kernels.row_access import kernel_array, kernel_rows
 from adaline.core.problem import Problem
-from adaline.core.rows import Block, Matrix, Rows, is_sparse, join
+from adaline.core.rows import Block, Rows, is_sparse, join, spans, take_rows
 from adaline.core.settings import Settings
-from adaline.core.threads import ordered_map
+from adaline.core.threads import in_turns, ordered_map
 from adaline.errors import DIVERGENCE_FACTOR
 
 EPOCH_CAP = 1_023
-_NO_CODES, _NO_WEIGHTS = np.empty(0, np.intp), np.empty(0)
-
-
-def kernel_array(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """C-ordered and read-only: Numba compiles anew for every other kind of array."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def kernel_rows(x: Matrix) -> Any:
-    if not is_sparse(x):
-        return kernel_array(x)
-    return kernel_array(x.data, np.float64), kernel_array(x.indices), kernel_array(x.indptr)
+_TILE_VALUES = 2**18
 
 
 class Learner:
@@ -71,14 +58,44 @@ class Learner:
         before, after = (ratio ** min(1.0, k / falling) for k in (int(epoch), int(epoch) + 1))
         return self.first_step * (before + (after - before) * (epoch % 1))
 
-    def learn(self, block: Block, order: np.ndarray, span: tuple[float, float], epochs: int) -> None:
-        problem, summary = self.problem, self.problem.summary
+    def learn(self, block: Block, order: np.ndarray | None, span: tuple[float, float], epochs: int, lanes: int) -> None:
+        """Fetching rows takes longer than learning them, so threads fetch tiles and take turns to learn."""
         if self.members is not None:
-            order = order[self.members[block.y][order]]
+            learnt = self.members[block.y]
+            order = np.flatnonzero(learnt) if order is None else order[learnt[order]]
+        count = len(block.y if order is None else order)
+        first, last = (self.step(at, epochs) for at in span)
+        tile_rows = count if is_sparse(block.x) else _TILE_VALUES // (block.x.shape[1] + len(self.bias))
+        tiles = spans(count, self.batch * max(1, -(-tile_rows // self.batch)))
+
+        def learn_tile(tile: slice, run: Callable[..., float]) -> None:
+            if not self.diverged:
+                plan = self._plan(*(first + (last - first) * at / count for at in (tile.start, tile.stop)))
+                squares = run(self.weights, self.bias, plan)
+                self.squares += squares
+                self.diverged = not squares <= plan.most_error
+
+        lanes = 1 if order is None else lanes
+        in_turns(lambda tile: self._fetch(block, tile if order is None else order[tile]), learn_tile, tiles, lanes)
+
+    def _fetch(self, block: Block, rows: slice | np.ndarray) -> Callable[..., float]:
+        """The kernel for these rows, with its data filled in."""
+        space, sparse = self.problem.space, is_sparse(block.x)
+        x = block.x[rows] if sparse or isinstance(rows, slice) else kernels.gather(kernel_array(block.x), rows)
+        y = take_rows(block.y, rows) if self.table is None else self.table.take(block.y[rows], axis=0)
+        weight = np.ones(len(y)) if block.weight is None else block.weight[rows]
+        kernel, centre = kernels.learn_dense_rows, space.centre
+        if sparse or self.batch > 1:
+            x, centre = space.shift(x)
+            kernel = kernels.learn_sparse_rows if self.batch == 1 else kernels.learn_batches
+        return partial(kernel, kernel_rows(x), kernel_array(y), kernel_array(weight), centre, space.gain)
+
+    def _plan(self, first_step: float, last_step: float) -> kernels.Plan:
+        problem, summary = self.problem, self.problem.summary
         guarded = problem.settings.learning_rate is None
-        plan = kernels.Plan(
-            float(self.step(span[0], epochs)),
-            float(self.step(span[1], epochs)),
+        return kernels.Plan(
+            float(first_step),
+            float(last_step),
             float(problem.penalty),
             float(problem.settings.fit_intercept),
             float(summary.count / summary.weight),
@@ -86,20 +103,6 @@ class Learner:
             np.inf if guarded else float(DIVERGENCE_FACTOR * self.scale * summary.weight - self.squares),
             int(self.batch),
         )
-        x, centre, kernel = block.x, problem.space.centre, kernels.learn_dense_rows
-        if is_sparse(x):
-            (x, centre), kernel = problem.space.shift(x), kernels.learn_sparse_rows
-        y, codes = (block.y, _NO_CODES) if self.table is None else (self.table, block.y)
-        weight = _NO_WEIGHTS if block.weight is None else block.weight
-        squares = (kernel if self.batch == 1 else kernels.learn_batches)(
-            kernel_rows(x),
-            *map(kernel_array, (y, codes, weight, order, centre, problem.space.gain)),
-            self.weights,
-            self.bias,
-            plan,
-        )
-        self.squares += squares
-        self.diverged |= not squares <= plan.most_error
 
     def end_epoch(self) -> None:
         self.losses.append(self.squares / self.problem.summary.weight / len(self.bias))
@@ -150,7 +153,11 @@ def descend(
 
 
 def _row_major(block: Block) -> Block:
-    return block if is_sparse(block.x) else block._replace(x=np.ascontiguousarray(block.x))
+    if is_sparse(block.x) or block.x.flags.c_contiguous:
+        return block
+    x = np.empty(block.x.shape, block.x.dtype)  # a tile at a time, since a whole transposition thrashes the cache
+    list(ordered_map(lambda tile: np.copyto(x[tile], block.x[tile]), spans(len(x), 1 + _TILE_VALUES // x.shape[1])))
+    return block._replace(x=x)
 
 
 def _run_epoch(
@@ -159,11 +166,14 @@ def _run_epoch(
     done = 0
     for block in _whole_batches(rows.stream(random), learners[0].batch):
         count = len(block.y)
-        order = np.arange(count) if block.weight is None else np.flatnonzero(block.weight)
+        order = None if block.weight is None or block.weight.all() else np.flatnonzero(block.weight)
         if random is not None:
+            order = np.arange(count) if order is None else order
             kernels.shuffle(order, random.integers(2**63, dtype=np.uint64))
         span = epoch + done / rows.count, epoch + min(1.0, (done + count) / rows.count)
-        learn = partial(Learner.learn, block=block, order=order, span=span, epochs=epochs)
+        learn = partial(
+            Learner.learn, block=block, order=order, span=span, epochs=epochs, lanes=3 if len(learners) == 1 else 1
+        )
         list(ordered_map(learn, learners) if count > 10_000 else map(learn, learners))
         done += count
     for learner in learners:

@@ -9,8 +9,8 @@ import numpy as np
 
 from adaline.core.fit import Fit
 from adaline.core.kernels import stream as kernel
+from adaline.core.kernels.row_access import kernel_rows
 from adaline.core.model import Coding, Model
-from adaline.core.online import kernel_rows
 from adaline.core.plan import class_factors
 from adaline.core.problem import Problem, reciprocal
 from adaline.core.rows import EPSILON, Block, is_sparse

@@ -30,7 +30,7 @@ def wants_full_summary(rows: Rows, settings: Settings) -> bool:
         return False
     values = n * d * (1.0 if rows.density is None else rows.density)
     one_pass = 1e-4 + values / (3e9 if rows.density is None else 5e8)
-    summary = d**3 / 6e10 + (n * d**2 / 8e10 if rows.density is None else values**2 / n / 2e8 + d**2 / 1e8)
+    summary = d**3 / 6e10 + (n * d**2 / 8e10 if rows.density is None else values**2 / n / 1e9 + d**2 / 1e8)
     if settings.method == "online" and settings.epochs:
         return summary < 1e-3  # then it only serves to show the optimum
     if settings.method == "batch":
@@ -53,11 +53,20 @@ def check_cluster_job(features: int, settings: Settings) -> None:
         )
 
 
-def group_summaries(rows: Rows, settings: Settings) -> list[Summary]:
+def group_summaries(rows: Rows, settings: Settings, gauge: bool) -> list[Summary]:
     """A summary for each class, or one of all rows; only their diagonals where that will do or must."""
     groups = 1 if rows.class_counts is None else len(rows.class_counts)
     fits = groups == 1 or groups * rows.features**2 <= GROUPED_VALUES
-    return summarise(rows, diagonal=not (fits and wants_full_summary(rows, settings)))
+    full = fits and wants_full_summary(rows, settings)
+    unscaled_epochs = settings.method == "batch" and settings.epochs and not settings.standardize
+    if full or gauge or groups > 1 or not unscaled_epochs:
+        return summarise(rows, diagonal=not full)
+    # Nothing will ask for the features' scales, and a pass for them costs as much as two epochs.
+    own = summarise(rows.seen_through(lambda block: block._replace(x=np.empty((len(block.y), 0)))), True)[0]
+    origin, offset, scatter = (
+        np.append(np.zeros(rows.features), part) for part in (own.origin, own.offset, own.scatter)
+    )
+    return [Summary(own.count, own.weight, origin, offset, scatter)]
 
 
 def class_factors(settings: Settings, class_totals: np.ndarray) -> np.ndarray:

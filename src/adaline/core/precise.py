@@ -39,7 +39,7 @@ def root_from_rows(problem: Problem, space: Space, ridge: np.ndarray, live: np.n
             design = space.design(piece.x)
             along = design.forward(weak)
             weighted = along if piece.weight is None else along * piece.weight[:, None]
-            with_weak += along.T @ weighted
+            with_weak += along.T.dot(weighted)
             with_all += design.backward(weighted)
             total += weighted.sum(axis=0)
         return with_weak, with_all, total
@@ -123,7 +123,7 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums
         weighted = errors * weight
         high, low = _split(weighted, _power_above(np.abs(weighted).max(axis=0)))
         low += lost * weight
-        exact = np.vstack([high.sum(axis=0), x_high.T @ high])
-        rest = np.vstack([low.sum(axis=0), x_high.T @ low + x_low.T @ weighted])
+        exact = np.vstack([high.sum(axis=0), x_high.T.dot(high)])
+        rest = np.vstack([low.sum(axis=0), x_high.T.dot(low) + x_low.T.dot(weighted)])
         sums = sums.merge(ErrorSums((weighted * errors).sum(axis=0), exact, rest))
     return sums

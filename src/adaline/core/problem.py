@@ -67,7 +67,12 @@ class Design(NamedTuple):
         return self.x @ weights - self.centre @ weights
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        return (self.x.T @ errors - np.multiply.outer(self.centre, errors.sum(axis=0))) * self.gain[:, None]
+        return (self.x.T.dot(errors) - np.multiply.outer(self.centre, errors.sum(axis=0))) * self.gain[:, None]
+
+
+def diagonal_of(matrix: np.ndarray) -> np.ndarray:
+    """A view that can be written to."""
+    return np.einsum("ii->i", matrix)
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
@@ -121,11 +126,12 @@ class Problem:
         return 2 * self.precision * np.sqrt(self.mean_square[: self.features]) * space.gain
 
     def usable(self, start: np.ndarray) -> np.ndarray:
-        """Start weights with those of left-out columns cleared."""
-        return start * np.append(1.0, self.space.gain != 0)[:, None]
+        """Clear the start weights of columns that are left out."""
+        start[1:] *= (self.space.gain != 0)[:, None]
+        return start
 
-    def penalty_at(self, point: np.ndarray) -> np.ndarray:
-        return self.penalty * (point[1:] ** 2).sum(axis=0)
+    def penalty_at(self, point: np.ndarray) -> np.ndarray | float:
+        return self.penalty and self.penalty * (point[1:] ** 2).sum(axis=0)
 
     def mse(self, point: np.ndarray) -> np.ndarray:
         if self.summary.full:
@@ -147,12 +153,14 @@ class Problem:
             with np.errstate(all="ignore"):
                 for piece in block.pieces(size):
                     x = space.shift(piece.x)[0]
-                    errors = (piece.y if targets else 0.0) - bias - x @ weights
+                    errors = (piece.y if targets else 0.0) - bias - x.dot(weights)
                     weighted = errors if piece.weight is None else errors * piece.weight[:, None]
                     squares += np.vecdot(weighted.T, errors.T)
                     if slope:
                         total += weighted.sum(axis=0)
-                        products += x.T @ weighted
+                        products += x.T.dot(weighted)
+            if not np.isfinite(squares.sum() + products.sum()):
+                block.check()
             return squares, total, products
 
         squares, total, products = self.rows.reduce(on_block)

@@ -17,8 +17,8 @@ Result = TypeVar("Result")
 Matrix = Any  # a float32 or float64 array in any memory order, or a SciPy CSR array
 
 EPSILON = float(np.finfo(np.float64).eps)
-_CACHE_VALUES = 2**16
-_PART_VALUES = 2**20
+_CACHE_VALUES = 2**17
+_PART_VALUES = 2**21
 _MOST_PARTS = 16
 
 
@@ -151,7 +151,8 @@ class ArraySource:
 def part_rows(x: Matrix, least_rows: int = 1) -> int:
     """Rows in each thread's task. It follows from the shape alone, so any thread count gives the same sums."""
     count = x.shape[0]
-    parts = min(stored_values(x) * 4 // _PART_VALUES, count // max(1, least_rows), _MOST_PARTS)
+    values = stored_values(x)
+    parts = min(max(values // _PART_VALUES, 2 * (values > _CACHE_VALUES * 4)), count // max(1, least_rows), _MOST_PARTS)
     return max(1, -(-count // (1 << max(0, parts.bit_length() - 1))))
 
 

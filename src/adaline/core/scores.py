@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaline.core.model import Model
+from adaline.core.model import THRESHOLD, Coding, Model
 from adaline.core.rows import Block
 from adaline.core.summary import Summary, combine, summarise_block
 
@@ -50,10 +50,19 @@ class Score:
         return 1 - self.mse / variance if variance else float(self.mse <= 1e-24 * self.targets.mean[0] ** 2)
 
 
+def deciding_outputs(coding: Coding | None, outputs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """A single neuron's output. With several, how each row's own class does against its closest rival."""
+    if coding is None or coding.classes == 2:
+        return outputs[:, 0]
+    if coding.scheme == "rest":
+        own = codes[:, None] == np.arange(coding.classes)
+        return THRESHOLD + (outputs[own] - outputs.max(axis=1, where=~own, initial=-np.inf)) / 2
+    first, second = (codes[:, None] == members for members in np.triu_indices(coding.classes, 1))
+    return np.where(second, outputs, 1 - outputs).min(axis=1, where=first | second, initial=np.inf)
+
+
 class RowScores(NamedTuple):
-    """With three or more classes the target is 1, and the output is how far the row's own class is upheld:
-    the output of its neuron, or the mean over its pairs, each turned so that 1 stands for that class.
-    """
+    """With three or more classes the target is 1, and the output is that of `deciding_outputs`."""
 
     target: np.ndarray
     output: np.ndarray
@@ -75,14 +84,10 @@ class Scorer:
 
     def by_row(self, block: Block) -> RowScores:
         outputs, coding = self.model.outputs(block.x), self.model.coding
-        if coding is None or self.tables is None:
+        if coding is None:
             return RowScores(block.y[:, 0], outputs[:, 0], outputs[:, 0])
-        if coding.classes == 2:
-            return RowScores(block.y, outputs[:, 0], coding.decide(outputs))
-        learns, targets = (table[block.y] for table in self.tables)
-        own = learns if coding.scheme == "pairs" else targets == 1
-        upheld = np.where(targets == 1, outputs, 1 - outputs).mean(axis=1, where=own)
-        return RowScores(np.ones(len(upheld)), upheld, coding.decide(outputs))
+        target = block.y if coding.classes == 2 else np.ones_like(block.y)
+        return RowScores(target, deciding_outputs(coding, outputs, block.y), coding.decide(outputs))
 
     def __call__(self, block: Block) -> Score:
         coding, squares, predicted = self.model.coding, 0.0, [np.empty(0, np.intp)]

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from adaline.core.limits import LARGEST_VALUE, SMALLEST_SPREAD
-from adaline.core.rows import Block, Matrix, Rows, cache_rows, is_sparse, spans, take_rows
+from adaline.core.rows import Block, Matrix, Rows, cache_rows, is_sparse, spans
 from adaline.errors import InputError
 
 # Sums about a point this many variances from the mean lose three digits, and are taken again.
 _OFF_CENTRE = 1e3
 # Within this many standard deviations of zero, a column needs no shift.
 NEAR_ZERO = 4.0
+_NARROW = 64  # features
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,11 @@ class Summary:
     def full(self) -> bool:
         return self.scatter.ndim == 2
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         return self.origin + self.offset
 
-    @property
+    @cached_property
     def variance(self) -> np.ndarray:
         return np.maximum(self.scatter.diagonal() if self.full else self.scatter, 0) / (self.weight or 1)
 
@@ -159,14 +161,10 @@ def _first_origin(block: Block, sample: np.ndarray, index: np.ndarray | None) ->
     return np.append(np.zeros(block.x.shape[1]), y)
 
 
-def shifted(x: Matrix, origin: np.ndarray, buffer: np.ndarray | None = None) -> Matrix:
+def shifted(x: Matrix, origin: np.ndarray) -> Matrix:
     """x − origin in float64. A sparse matrix is only ever shifted in columns that are full anyway."""
     if not is_sparse(x):
-        if origin.any():
-            return np.subtract(x, origin, out=buffer)
-        if x.dtype == np.float64 and x.itemsize in x.strides and min(x.strides) > 0:
-            return x
-        return np.positive(x, out=buffer, dtype=np.float64)
+        return x - origin if origin.any() else x if x.flags.forc and x.dtype == np.float64 else x.astype(np.float64)
     x = x.astype(np.float64, copy=False)
     if not origin.any():
         return x
@@ -174,46 +172,73 @@ def shifted(x: Matrix, origin: np.ndarray, buffer: np.ndarray | None = None) -> 
 
 
 def _sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, count: int, diagonal: bool) -> Summary:
-    d, width = block.x.shape[1], len(origin)
-    sparse = is_sparse(block.x)
-    size = min(count, cache_rows(block.x, least=1 if diagonal else min(4 * d, 4096)))
-    by_columns = not sparse and block.x.strides[0] < block.x.strides[1]
-    buffer = None if sparse else np.empty((size, d), order="F" if by_columns else "C")
-    side = np.ones((1 + width - d, size))  # a row of ones, then the targets
-    x_by_x = np.zeros(d if diagonal else (d, d))
-    side_by_x = np.zeros((1 if diagonal else len(side), d))
-    side_by_side = np.zeros((len(side), len(side)))
-
-    for span in spans(count, size):
-        rows = span if index is None else index[span]
-        length = span.stop - span.start
-        scratch, beside = None if buffer is None else buffer[:length], side[:, :length]
-        x = shifted(take_rows(block.x, rows), origin[:d], scratch)
-        if width > d:
-            np.subtract(block.y[rows].T, origin[d:, None], out=beside[1:])
-        if block.weight is not None:
-            scale = np.sqrt(block.weight[rows])
-            beside = beside * scale
-            x = x.multiply(scale[:, None]).tocsr() if sparse else np.multiply(x, scale[:, None], out=scratch)
-        if sparse:
-            x_by_x += np.bincount(x.indices, x.data**2, d) if diagonal else (x.T @ x).toarray()
-        else:
-            x_by_x += np.einsum("ij,ij->j", x, x) if diagonal else x.T @ x
-        if len(side_by_x) > 2:
-            side_by_x += beside @ x
-        else:  # BLAS repacks x for a matrix product, which costs more than two sweeps
-            for total, row in zip(side_by_x, beside, strict=False):
-                total += row @ x
-        side_by_side += beside @ beside.T if len(side) > 2 else np.vecdot(beside[:, None], beside)
-
-    weight = side_by_side[0, 0]
-    sums = np.append(side_by_x[0], side_by_side[0, 1:])
-    offset = sums / weight
-    if diagonal:
-        scatter = np.append(x_by_x, side_by_side.diagonal()[1:]) - sums * offset
+    x, d, width = block.x, block.x.shape[1], len(origin)
+    size = min(count, cache_rows(x, least=1 if diagonal else min(4 * d, 4096)))
+    pieces = (block.take(span if index is None else index[span]) for span in spans(count, size))
+    as_it_is = block.weight is None and x.dtype == np.float64 and not origin[:d].any()
+    if diagonal or is_sparse(x) or (as_it_is and x.flags.c_contiguous and d < _NARROW):
+        weight, sums, products = _sums_in_place(pieces, origin, d, diagonal)
     else:
-        scatter = np.empty((width, width))
-        scatter[:d, :d], scatter[d:, d:] = x_by_x, side_by_side[1:, 1:]
-        scatter[d:, :d], scatter[:d, d:] = side_by_x[1:], side_by_x[1:].T
-        scatter -= np.multiply.outer(sums / weight**0.5, sums / weight**0.5)
-    return Summary(count, weight, origin, offset, scatter)
+        buffer = np.ones((size, width + 1), order="F" if x.strides[0] < x.strides[1] else "C")
+        weight, sums, products = _sums_in_buffer(pieces, origin, d, buffer)
+    spread = sums / weight**0.5
+    products -= spread**2 if diagonal else np.multiply.outer(spread, spread)
+    return Summary(count, weight, origin, sums / weight, products)
+
+
+# Both ways multiply with `dot`, which lets other threads run; `@` does not when its result is small.
+
+
+def _sums_in_buffer(
+    pieces: Iterator[Block], origin: np.ndarray, d: int, buffer: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The weight, sums and products of [x, targets], all from one product of [x, targets, 1] with itself."""
+    total, moved = np.zeros((buffer.shape[1],) * 2), origin[:d].any()
+    for piece in pieces:
+        rows = buffer[: len(piece.y)]
+        if moved:
+            np.subtract(piece.x, origin[:d], out=rows[:, :d])
+        else:
+            rows[:, :d] = piece.x
+        if len(origin) > d:
+            np.subtract(piece.y, origin[d:], out=rows[:, d:-1])
+        if piece.weight is not None:
+            rows[:, -1] = 1.0
+            rows *= np.sqrt(piece.weight)[:, None]
+        total += rows.T.dot(rows)
+    return total[-1, -1], total[-1, :-1], total[:-1, :-1]
+
+
+def _sums_in_place(
+    pieces: Iterator[Block], origin: np.ndarray, d: int, diagonal: bool
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The same where copying the rows would cost more than a few further sweeps over them."""
+    width = len(origin)
+    weight, sums, products = 0.0, np.zeros(width), np.zeros(width if diagonal else (width, width))
+    for piece in pieces:
+        x, scale = shifted(piece.x, origin[:d]), np.ones(len(piece.y))
+        y = piece.y - origin[d:] if width > d else np.empty((len(scale), 0))
+        if piece.weight is not None:
+            scale = np.sqrt(piece.weight)
+            x, y = x.multiply(scale[:, None]).tocsr() if is_sparse(x) else x * scale[:, None], y * scale[:, None]
+        if diagonal:
+            products[:d] += np.bincount(x.indices, x.data**2, d) if is_sparse(x) else np.einsum("ij,ij->j", x, x)
+            products[d:] += np.einsum("ij,ij->j", y, y)
+        else:
+            products[:d, :d] += _sparse_products(x) if is_sparse(x) else x.T.dot(x)
+            products[:d, d:] += x.T.dot(y)
+            products[d:, d:] += y.T.dot(y)
+        weight += scale.dot(scale)
+        sums[:d] += x.T.dot(scale)
+        sums[d:] += scale.dot(y)
+    if not diagonal:
+        products[d:, :d] = products[:d, d:].T
+    return weight, sums, products
+
+
+def _sparse_products(x: Matrix) -> np.ndarray:
+    from adaline.core.kernels.row_access import kernel_rows  # loads Numba
+    from adaline.core.kernels.sparse_products import add_products
+
+    add_products(kernel_rows(x), total := np.zeros((x.shape[1],) * 2))
+    return total

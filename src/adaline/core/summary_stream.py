@@ -6,16 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaline.core.fit import Fit
 from adaline.core.limits import MAX_SUMMARY_VALUES
 from adaline.core.precise import with_root
 from adaline.core.rows import Block, Rows, is_sparse, join
-from adaline.core.settings import Settings
 from adaline.core.summary import Summary, group_members, merge_groups, summarise
-from adaline.core.train import train
+from adaline.core.threads import own_threads_only
 from adaline.errors import InputError
 
-_WAITING_ROWS = 256
+_WAITING_VALUES, _WAITING_BLOCKS = 2**19, 256
 _WIDEST_ROOT = 1_000
 
 
@@ -45,23 +43,22 @@ class SummaryStream:
             counts = counts + np.bincount(block.y, minlength=len(counts))
         precision = np.maximum(shape.precision, precision)
         shape = replace(shape, count=shape.count + len(block.y), class_counts=counts, precision=precision)
-        if is_sparse(block.x) or len(block.y) >= _WAITING_ROWS:
+        if is_sparse(block.x) or 4 * block.x.size > _WAITING_VALUES:
             return SummaryStream(shape, self._merged(block), self.waiting)
         block.check()
         kept = Block(block.x.copy(), block.y.copy(), None if block.weight is None else block.weight.copy())
         stream = SummaryStream(shape, self.summaries, (*self.waiting, kept))
-        return stream.settled() if len(stream.waiting) * len(block.y) >= _WAITING_ROWS else stream
+        count = len(stream.waiting)
+        return stream.settled() if count >= _WAITING_BLOCKS or count * block.x.size >= _WAITING_VALUES else stream
 
     def settled(self) -> SummaryStream:
         return SummaryStream(self.shape, self._merged(join(self.waiting))) if self.waiting else self
 
     def _merged(self, block: Block) -> list[Summary]:
         classes = 0 if self.shape.class_counts is None else len(self.shape.class_counts)
-        summaries = summarise(Rows.of(block, classes))
-        if not is_sparse(block.x) and self.shape.features <= _WIDEST_ROOT:
-            members = group_members(block, block.y if classes else None, classes)
-            summaries = [with_root(*pair, block) for pair in zip(summaries, members, strict=True)]
-        return summaries if self.summaries is None else merge_groups(self.summaries, summaries)
-
-    def solve(self, settings: Settings) -> Fit:
-        return train(self.shape, settings, self.settled().summaries)
+        with own_threads_only(*block.x.shape):
+            summaries = summarise(Rows.of(block, classes))
+            if not is_sparse(block.x) and self.shape.features <= _WIDEST_ROOT:
+                members = group_members(block, block.y if classes else None, classes)
+                summaries = [with_root(*pair, block) for pair in zip(summaries, members, strict=True)]
+            return summaries if self.summaries is None else merge_groups(self.summaries, summaries)

@@ -3,9 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -56,6 +56,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=one_blas_thread.after_fork)
 
 
+def own_threads_only(rows: int, features: int) -> AbstractContextManager[Any]:
+    """BLAS's threads gain nothing on narrow data, and go on spinning afterwards on the cores that ours need."""
+    return one_blas_thread() if features < 1000 and rows * features > 5000 else nullcontext()
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most_threads: int = 32) -> Iterator[Result]:
     """Like `map`, on threads, with only a few items in flight. The order never depends on timing."""
     items = iter(items)
@@ -71,3 +76,27 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most_
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def in_turns(
+    prepare: Callable[[Item], Result], use: Callable[[Item, Result], None], items: Sequence[Item], lanes: int
+) -> None:
+    """Prepare items side by side, but use them one at a time and in order, each on the thread that has it cached."""
+    if min(lanes, len(items)) < 2:
+        for item in items:
+            use(item, prepare(item))
+        return
+    tickets, used = iter(range(len(items))), [threading.Event() for _ in items]
+
+    def lane(_: int) -> None:
+        for ticket in tickets:
+            try:
+                prepared = prepare(items[ticket])
+                if ticket:
+                    used[ticket - 1].wait()
+                use(items[ticket], prepared)
+                del prepared  # so that the next one gets the same memory
+            finally:
+                used[ticket].set()
+
+    list(ordered_map(lane, range(lanes)))

@@ -17,6 +17,7 @@ from adaline.core.problem import Note, Problem
 from adaline.core.rows import Rows
 from adaline.core.settings import Settings
 from adaline.core.summary import Summary
+from adaline.core.threads import own_threads_only
 from adaline.errors import DIVERGENCE_FACTOR, DivergenceError, InputError
 
 # Shares of the optimal objective: where the online solver stops, and past which each solver warns.
@@ -28,13 +29,18 @@ def train(rows: Rows, settings: Settings, summaries: list[Summary] | None = None
     """`summaries` spare the pass over the rows. `gauge` asks for the gap to the optimum at any cost."""
     if not rows.count or not rows.features:
         raise InputError(f"There are no {'features' if rows.count else 'rows'} to learn from.")
+    with own_threads_only(rows.count, rows.features):
+        return _train(rows, settings, summaries, gauge)
+
+
+def _train(rows: Rows, settings: Settings, summaries: list[Summary] | None, gauge: bool) -> Fit:
     coding = coding_for(rows, settings)
     start, cap = None, 0
     if settings.method != "exact":
         start = settings.start(coding.neurons if coding else rows.targets, rows.features)
         cap = _most_epochs(settings, start.size)
 
-    summaries = summaries or group_summaries(rows, settings)
+    summaries = summaries or group_summaries(rows, settings, gauge)
     totals = np.array([summary.weight for summary in summaries])
     factors = class_factors(settings, totals) if coding and totals.any() else np.ones(len(totals))
     if not (totals * factors).any():

@@ -126,6 +126,11 @@ class BaseAdaline(BaseEstimator):
 
     def _matrix(self, X: Any, reset: bool) -> Matrix:
         """Values are checked later, by the pass that reads them anyway."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (_FLOAT64, np.float32)
+        if plain and "feature_names_in_" not in vars(self) and (reset or X.shape[1] == self.n_features_in_):
+            if reset:
+                self.n_features_in_: int = X.shape[1]
+            return X  # scikit-learn's checks would take as long as a small fit
         if isinstance(X, np.ma.MaskedArray):
             X = as_floats(X, "X")
         x = validate_data(

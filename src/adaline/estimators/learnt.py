@@ -12,6 +12,7 @@ from adaline.core.model import Coding, Model
 from adaline.core.rows import Block, Rows, is_sparse
 from adaline.core.settings import Settings
 from adaline.core.summary_stream import SummaryStream
+from adaline.core.train import train
 from adaline.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ class Merged(Fitted):
 
     @cached_property
     def fit(self) -> Fit:  # type: ignore[override]
-        return self._stream.solve(self._settings)
+        self._stream = self._stream.settled()
+        return train(self._stream.shape, self._settings, self._stream.summaries)
 
     def summary_stream(self) -> SummaryStream:
         return self._stream

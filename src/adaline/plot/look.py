@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from typing import Any
-from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib import rcParams, ticker
@@ -13,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.font_manager import fontManager
 
-from adaline.text import printable
+from adaline.text import display_width, printable
 
 # Petroff's colour-blind-safe cycle. Markers and dashes vary with it, so colour is never the only cue.
 COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd")
@@ -58,15 +57,11 @@ def ring_wrong(ax: Axes, points: np.ndarray, wrong: np.ndarray) -> None:
     ax.scatter(points[wrong, 0], points[wrong, 1], s=size, label=f"wrong ({count:,})", zorder=3, **ring)
 
 
-def _width(text: str) -> int:
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
 def plain(name: object, most: int = 24) -> str:
     """A user's name for something, cut in the middle if it is long, and safe from Matplotlib's markup."""
     text = re.sub("[\\ufffe\\uffff]", "\ufffd", printable(name))  # SVG cannot hold those two
-    if _width(text) > most:
-        keep = next(n for n in range(most // 2, 0, -1) if _width(text[:n] + text[-n:]) < most)
+    if display_width(text) > most:
+        keep = next(n for n in range(most // 2, 0, -1) if display_width(text[:n] + text[-n:]) < most)
         text = f"{text[:keep]}…{text[-keep:]}"
     # Dollars would start mathematics, and a legend skips labels that begin with an underscore.
     return " " * text.startswith("_") + text.replace("$", r"\$")
@@ -128,7 +123,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, notes: Sequence[str] = ()) -> Axe
         texts += [*legend.get_texts(), legend.get_title()]
     for text in texts:
         text.set(usetex=False, parse_math=True)
-        if _width(text.get_text()) > len(text.get_text()):
+        if display_width(text.get_text()) > len(text.get_text()):
             installed = set(fontManager.get_font_names())
             text.set_fontfamily([*rcParams["font.family"], *(name for name in _EAST_ASIAN_FONTS if name in installed)])
     return ax

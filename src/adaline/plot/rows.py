@@ -7,22 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from adaline.core.model import THRESHOLD, Coding
+from adaline.core.scores import deciding_outputs
 from adaline.plot import look
 from adaline.plot.sample import lowest, rows_of
 
 MOST_STRIPS = 20
-
-
-def deciding_outputs(coding: Coding | None, outputs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """A single neuron's output. With several, how each row's own class does against its closest rival."""
-    if coding is None or coding.classes == 2:
-        return outputs[:, 0]
-    if coding.scheme == "rest":
-        own = codes[:, None] == np.arange(coding.classes)
-        return THRESHOLD + (outputs[own] - outputs.max(axis=1, where=~own, initial=-np.inf)) / 2
-    first, second = (codes[:, None] == members for members in np.triu_indices(coding.classes, 1))
-    return np.where(second, outputs, 1 - outputs).min(axis=1, where=first | second, initial=np.inf)
 
 
 def class_outputs(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from adaline.core.model import THRESHOLD, Model
 from adaline.core.rows import Block, join
-from adaline.plot.rows import deciding_outputs
+from adaline.core.scores import deciding_outputs
 from adaline.plot.sample import drawn, lowest
 
 WORST_ROWS = 20

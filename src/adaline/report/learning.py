@@ -19,7 +19,7 @@ from adaline.report.page import Page, source_name
 from adaline.report.tables import confusion_table, weights_table, worst_table
 from adaline.table_model import TableModel
 from adaline.table_training import Training
-from adaline.text import counted, listing
+from adaline.text import counted, listing, percentage
 
 # Training is repeated, to record its weights, only up to these sizes.
 _MOST_REPEATED_PRODUCTS, _MOST_RECORDED_WEIGHTS = 1e9, 2e6
@@ -104,9 +104,7 @@ def _figures(summary: dict[str, Any], trained_on: bool) -> list[tuple[str, str, 
         mse = "MSE", f"{figures['mse']:.6g}", scope
         if "r2" in figures:
             return [("R²", f"{figures['r2']:.4f}", scope), mse]
-        # Rounded down, since 100% must mean that no row is wrong.
-        accuracy = min(figures["accuracy"], 0.999 if figures["misclassified"] else 1.0)
-        return [("Accuracy", f"{accuracy:.1%}", f"{figures['misclassified']:,} of {rows:,} wrong"), mse]
+        return [("Accuracy", percentage(figures["accuracy"]), f"{figures['misclassified']:,} of {rows:,} wrong"), mse]
 
     shown = quality(summary, "on the training rows" if trained_on else "on all rows used")
     if cv := summary.get("cv"):

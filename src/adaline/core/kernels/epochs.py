@@ -1,8 +1,7 @@
-"""The online solver's passes over rows whose scaling is already known.
+"""The online solver's work on rows whose scaling is already known.
 
-Each kernel updates `weights` (neurons × features) and `bias` in place, visits the rows in `order`, and
-returns Σ weight·e², stopping early once that passes `plan.most_error`. Row i has the targets
-`y[codes[i]]`, or `y[i]` where there are no codes.
+Each `learn_` kernel takes the rows in their order, updates `weights` (neurons × features) and `bias` in
+place, and returns Σ weight·e², stopping early once that passes `plan.most_error`.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +10,9 @@ import numpy as np
 
 from adaline.core.kernels.delta_rule import adapt, respond
 from adaline.core.kernels.jit import inline, kernel
-from adaline.core.kernels.row_access import column, prefetch, prefetch_dense, prefetch_row, row
+from adaline.core.kernels.row_access import column, prefetch_row, row
 
-_AHEAD = 8
+_AHEAD = 12
 
 
 class Plan(NamedTuple):
@@ -38,14 +37,16 @@ def shuffle(order: np.ndarray, seed: np.uint64) -> None:
         order[i], order[j] = order[j], order[i]
 
 
-@inline
-def _look_ahead(y: np.ndarray, codes: np.ndarray, weight: np.ndarray, i: int) -> None:
-    if len(codes):
-        prefetch(codes, i * codes.itemsize)
-    else:
-        prefetch(y, i * y.strides[0])
-    if len(weight):
-        prefetch(weight, i * weight.itemsize)
+@kernel
+def gather(x: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """x[order], asking for rows well ahead. Any more work in this loop would let fewer of them travel at once."""
+    rows = np.empty((len(order), x.shape[1]), x.dtype)
+    for position in range(len(order)):
+        prefetch_row(x, order[min(position + _AHEAD, len(order) - 1)])
+        i = np.uint64(order[position])
+        for j in range(x.shape[1]):
+            rows[position, j] = x[i, j]
+    return rows
 
 
 @inline
@@ -53,46 +54,45 @@ def _step_at(plan: Plan, position: int, count: int) -> float:
     return plan.first_step + (plan.last_step - plan.first_step) / count * position
 
 
+@inline
+def _row_step(plan: Plan, step: float, row_weight: float, norm: float) -> float:
+    step *= row_weight * plan.per_weight
+    return min(step, 1 / (plan.intercept + norm)) if plan.guarded else step
+
+
 @kernel
 def learn_dense_rows(
     x: np.ndarray,
     y: np.ndarray,
-    codes: np.ndarray,
     weight: np.ndarray,
-    order: np.ndarray,
     centre: np.ndarray,
     gain: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
     plan: Plan,
 ) -> float:
-    z, squares, count = np.empty(len(gain)), 0.0, len(order)
-    for position in range(count):
-        ahead = order[min(position + _AHEAD, count - 1)]
-        prefetch_row(x, ahead)
-        _look_ahead(y, codes, weight, ahead)
-        i = np.uint64(order[position])
-        norm = plan.intercept
-        for j in range(len(z)):
-            z[j] = (x[i, j] - centre[j]) * gain[j]
-            norm += z[j] * z[j]
-        row_weight = weight[i] if len(weight) else 1.0
-        step = _step_at(plan, position, count)
-        keep = 1 - step * plan.penalty
-        step *= row_weight * plan.per_weight
-        if plan.guarded and step * norm > 1:
-            step = 1 / norm
-        targets = np.uint64(codes[i]) if len(codes) else i
-        for neuron in range(len(bias)):
-            own = weights[neuron]
-            error = y[targets, neuron] - bias[neuron] - respond(own, z)
-            squares += row_weight * error * error
-            if plan.penalty:
-                own *= keep
-            adapt(own, step * error, z)
-            bias[neuron] += step * plan.intercept * error
-        if not squares <= plan.most_error:
-            break
+    """One sweep takes the last row's step, standardises the next row and responds to it."""
+    z, squares, count = np.zeros(len(gain)), 0.0, len(y)
+    for neuron in range(len(bias)):
+        own, offset, change, keep = weights[neuron], bias[neuron], 0.0, 1.0
+        for i in range(count):
+            prefetch_row(x, min(i + _AHEAD, count - 1))
+            output, norm = 0.0, 0.0
+            for j in range(len(z)):
+                stepped, value = own[j] * keep + change * z[j], (x[i, j] - centre[j]) * gain[j]
+                own[j], z[j] = stepped, value
+                output += stepped * value
+                norm += value * value
+            error = y[i, neuron] - offset - output
+            squares += weight[i] * error * error
+            if not squares <= plan.most_error:
+                return squares
+            step = _step_at(plan, i, count)
+            change, keep = _row_step(plan, step, weight[i], norm) * error, 1 - step * plan.penalty
+            offset += change * plan.intercept
+        own *= keep
+        adapt(own, change, z)
+        bias[neuron] = offset
     return squares
 
 
@@ -100,9 +100,7 @@ def learn_dense_rows(
 def learn_sparse_rows(
     x: Any,
     y: np.ndarray,
-    codes: np.ndarray,
     weight: np.ndarray,
-    order: np.ndarray,
     centre: np.ndarray,
     gain: np.ndarray,
     weights: np.ndarray,
@@ -111,54 +109,48 @@ def learn_sparse_rows(
 ) -> float:
     """Centring and the penalty touch every weight, so they are kept aside: w = scale·own − owed·mean."""
     mean = centre * gain
-    mean_norm, squares, count = respond(mean, mean), 0.0, len(order)
+    mean_norm, squares, count = respond(mean, mean), 0.0, len(y)
     for neuron in range(len(bias)):
         own = weights[neuron]
         scale, owed, along_mean = 1.0, 0.0, respond(own, mean)
-        for position in range(count):
-            i = order[position]
+        for i in range(count):
             values, columns = row(x, i)
-            product, overlap, norm = 0.0, 0.0, plan.intercept + mean_norm
+            product, overlap, norm = 0.0, 0.0, mean_norm
             for k in range(len(values)):
                 j = column(columns, k)
                 value = values[k] * gain[j]
                 product += own[j] * value
                 overlap += mean[j] * value
                 norm += value * (value - 2 * mean[j])
-            output = bias[neuron] + scale * (product - along_mean) - owed * (overlap - mean_norm)
-            error = y[codes[i] if len(codes) else i, neuron] - output
-            row_weight = weight[i] if len(weight) else 1.0
-            squares += row_weight * error * error
+            error = y[i, neuron] - bias[neuron] - scale * (product - along_mean) + owed * (overlap - mean_norm)
+            squares += weight[i] * error * error
             if not squares <= plan.most_error:
                 return squares
 
-            step = _step_at(plan, position, count)
+            step = _step_at(plan, i, count)
             scale, owed = scale * (1 - step * plan.penalty), owed * (1 - step * plan.penalty)
             if not 1e-6 < abs(scale) < 1e6:
                 for j in range(len(own)):
                     own[j] *= scale
                 scale, along_mean = 1.0, along_mean * scale
-            step *= row_weight * plan.per_weight
-            if plan.guarded and step * norm > 1:
-                step = 1 / norm
+            change = _row_step(plan, step, weight[i], norm) * error
             for k in range(len(values)):
                 j = column(columns, k)
-                own[j] += step * error / scale * values[k] * gain[j]
-            along_mean += step * error / scale * overlap
-            owed += step * error
-            bias[neuron] += step * plan.intercept * error
+                own[j] += change / scale * values[k] * gain[j]
+            along_mean += change / scale * overlap
+            owed += change
+            bias[neuron] += change * plan.intercept
         for j in range(len(own)):
             own[j] = scale * own[j] - owed * mean[j]
     return squares
 
 
 @inline
-def _row_times(x: Any, i: int, origin: np.ndarray, vector: np.ndarray) -> float:
+def _row_times(x: Any, i: int, vector: np.ndarray) -> float:
     values, columns = row(x, i)
     total = 0.0
     for k in range(len(values)):
-        j = column(columns, k)
-        total += (values[k] - origin[j]) * vector[j]
+        total += values[k] * vector[column(columns, k)]
     return total
 
 
@@ -166,57 +158,47 @@ def _row_times(x: Any, i: int, origin: np.ndarray, vector: np.ndarray) -> float:
 def learn_batches(
     x: Any,
     y: np.ndarray,
-    codes: np.ndarray,
     weight: np.ndarray,
-    order: np.ndarray,
     centre: np.ndarray,
     gain: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
     plan: Plan,
 ) -> float:
-    # A dense row is centred value by value; a sparse one through its products, or it would fill in.
-    origin = centre * (row(x, 0)[1] is None)
-    rest = centre - origin
-    scaled, slope, squares, count = np.empty(len(gain)), np.empty(len(gain)), 0.0, len(order)
-    for start in range(0, count, plan.batch):
-        stop = min(start + plan.batch, count)
-        share = plan.per_weight / (stop - start)
-        for neuron in range(len(bias)):
-            own = weights[neuron]
+    """Rows are standardised through their products, so that sparse ones do not fill in."""
+    scaled, slope, squares, count = np.empty(len(gain)), np.empty(len(gain)), 0.0, len(y)
+    for neuron in range(len(bias)):
+        own = weights[neuron]
+        for start in range(0, count, plan.batch):
+            stop = min(start + plan.batch, count)
+            share = plan.per_weight / (stop - start)
             for j in range(len(own)):
                 scaled[j], slope[j] = own[j] * gain[j], 0.0
-            offset, total = bias[neuron] - respond(scaled, rest), 0.0
-            for position in range(start, stop):
-                ahead = order[min(position + _AHEAD, count - 1)]
-                prefetch_dense(x, ahead)
-                _look_ahead(y, codes, weight, ahead)
-                i = order[position]
-                error = y[codes[i] if len(codes) else i, neuron] - offset - _row_times(x, i, origin, scaled)
-                weighted = error * weight[i] if len(weight) else error
+            offset, total = bias[neuron] - respond(scaled, centre), 0.0
+            for i in range(start, stop):
+                error = y[i, neuron] - offset - _row_times(x, i, scaled)
+                weighted = error * weight[i]
                 squares += weighted * error
                 total += weighted
                 values, columns = row(x, i)
                 for k in range(len(values)):
-                    j = column(columns, k)
-                    slope[j] += weighted * (values[k] - origin[j])
+                    slope[column(columns, k)] += weighted * values[k]
+            if not squares <= plan.most_error:
+                return squares
             for j in range(len(own)):
-                slope[j] = (slope[j] - total * rest[j]) * gain[j] * share - plan.penalty * own[j]
+                slope[j] = (slope[j] - total * centre[j]) * gain[j] * share - plan.penalty * own[j]
                 scaled[j] = slope[j] * gain[j]
             bias_slope = total * share * plan.intercept
 
             step = _step_at(plan, start, count)
             if plan.guarded:
-                step *= (stop - start) / min(plan.batch, count)  # a short last batch counts for less
+                step *= (stop - start) / plan.batch  # a short last batch counts for less
                 length = respond(slope, slope)
-                offset, bend = bias_slope - respond(scaled, rest), plan.penalty * length
-                for i in order[start:stop]:
-                    change = offset + _row_times(x, i, origin, scaled)
-                    bend += change * change * share * (weight[i] if len(weight) else 1.0)
+                offset, bend = bias_slope - respond(scaled, centre), plan.penalty * length
+                for i in range(start, stop):
+                    bend += (offset + _row_times(x, i, scaled)) ** 2 * share * weight[i]
                 if step * bend > length + bias_slope**2:
                     step = (length + bias_slope**2) / bend
             adapt(own, step, slope)
             bias[neuron] += step * bias_slope
-        if not squares <= plan.most_error:
-            break
     return squares

@@ -9,6 +9,20 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from adaline.core.kernels.jit import inline
+from adaline.core.rows import Matrix, is_sparse
+
+
+def kernel_array(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """C-ordered and read-only: Numba compiles anew for every other kind of array."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def kernel_rows(x: Matrix) -> Any:
+    if not is_sparse(x):
+        return kernel_array(x)
+    return kernel_array(x.data, np.float64), kernel_array(x.indices), kernel_array(x.indptr)
 
 
 def row(x: Any, i: int) -> Any:
@@ -55,12 +69,3 @@ def prefetch_row(array: np.ndarray, i: int) -> None:
     for offset in range(0, min(size, 1024), 64):
         prefetch(array, i * size + offset)
     prefetch(array, i * size + size - 1)
-
-
-def prefetch_dense(x: Any, i: int) -> None:
-    """`prefetch_row`, or nothing for CSR."""
-
-
-@overload(prefetch_dense, strict=False)
-def _prefetch_dense(x: Any, i: Any) -> Any:
-    return (lambda x, i: prefetch_row(x, i)) if isinstance(x, types.Array) else (lambda x, i: None)

@@ -1,0 +1,37 @@
+"""The machine's limits, measured: how fast it reads memory and how fast it multiplies."""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+from harness import best_time
+from threadpoolctl import threadpool_limits
+
+CORES = os.cpu_count() or 1
+
+
+@cache
+def bytes_per_second() -> float:
+    x = np.ones((400_000, 128))
+    return x.nbytes / best_time(lambda: x @ x[0], 0.5)[0]
+
+
+@cache
+def multiply_adds_per_second(dtype: Any = np.float64, cores: int = CORES) -> float:
+    x = np.ones((1500, 1500), dtype)
+    with threadpool_limits(cores):
+        return 1500**3 / best_time(lambda: x @ x[::-1].copy(), 0.5)[0]
+
+
+def read_seconds(size: float) -> float:
+    return size / bytes_per_second()
+
+
+def multiply_add_seconds(count: float, dtype: Any = np.float64, cores: int = CORES) -> float:
+    return count / multiply_adds_per_second(np.dtype(dtype), cores)
+
+
+def summary_seconds(x: np.ndarray) -> float:
+    """One read of x, or the multiply-adds of its cross-products, whichever is longer."""
+    return max(read_seconds(x.nbytes), multiply_add_seconds(x.size * min(x.shape) / 2))

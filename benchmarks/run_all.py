@@ -1,0 +1,36 @@
+"""Run the benchmarks, all or those named, and write their rows into docs/performance.md."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+MODULES = ["textbook", "estimators", "tables", "report", "filters", "cluster"]
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "performance.md"
+TABLE = "| Job | Adaline | Fastest peer | Its time | Ratio | Goal | Machine's limit | Remark |\n" + "|---" * 8 + "|\n"
+
+
+def main() -> None:
+    # These pin OpenBLAS to old, slow kernels.
+    environment = {
+        key: value for key, value in os.environ.items() if key not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
+    for module in sys.argv[1:] or MODULES:
+        # A process each, so that one peer's idle threads never slow down the next benchmark.
+        with subprocess.Popen(
+            [sys.executable, HERE / f"{module}.py"], stdout=subprocess.PIPE, encoding="utf-8", env=environment
+        ) as process:
+            rows = []
+            for line in process.stdout or ():
+                print(line, end="", flush=True)
+                rows += [line] * line.startswith("|")
+        if process.returncode:
+            sys.exit(f"benchmarks/{module}.py failed")
+        before, _, after = re.split(rf"(?s)(?<=<!-- {module} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"))
+        PAGE.write_text(f"{before}\n{TABLE}{''.join(rows)}\n{after}", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""The command line, start-up included, against scripts of pandas and scikit-learn on their fastest readers."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from harness import ADALINE, Row, best_process, show
+from machine import read_seconds
+from samples import classes, shape
+
+from adaline import lecture
+
+PEER = "pandas + scikit-learn"
+READ = """
+import sys, pandas as pd
+path = sys.argv[1]
+readers = {"xlsx": (pd.read_excel, "calamine"), "parquet": (pd.read_parquet, "pyarrow")}
+reader, engine = readers.get(path.rpartition(".")[2], (pd.read_csv, "pyarrow"))
+x = reader(path, engine=engine)
+y = x.pop("label").factorize(sort=True)[0]
+"""
+TRAIN = f"""{READ}
+from sklearn.linear_model import RidgeClassifier
+x = pd.get_dummies(x, dtype=float).to_numpy()
+print(RidgeClassifier(1e-6).fit(x, y).score(x, y))
+"""
+CROSS_VALIDATE = f"""{READ}
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import cross_val_score
+print(cross_val_score(RidgeClassifier(1e-6), x.to_numpy(), y).mean())
+"""
+ONLINE = f"""{READ}
+from sklearn.linear_model import SGDRegressor
+model = SGDRegressor(penalty=None, max_iter=3, tol=None).fit(x := x.to_numpy(), y)
+print(((model.predict(x) >= 0.5) == y).mean())
+"""
+PREDICT = """
+import json, sys, numpy as np, polars as pl
+model = json.load(open(sys.argv[1]))
+codes = pl.read_csv(sys.argv[2]).drop("label").to_numpy() @ model["weights"][0] + model["bias"][0] >= 0.5
+pl.Series("prediction", model["classes"]).gather(codes.astype(int)).to_frame().write_csv(sys.argv[3])
+"""
+FIRST_FIT = """
+import numpy as np
+x = np.random.default_rng(0).normal(size=(1000, 10))
+{}
+print(round(model.fit(x, x[:, 0]).coef_[0], 2))
+"""
+
+
+def frame(rows: int, features: int, count: int = 2) -> pl.DataFrame:
+    x, y = classes(rows, features, count)
+    return pl.DataFrame(x).with_columns(label=pl.Series([f"c{i:02}" for i in range(count)]).gather(y))
+
+
+def trained(job: str, path: Path, peer: str = TRAIN, *options: Any, tolerance: float = 1e-9) -> Row:
+    ours, theirs = best_process(ADALINE, "train", path, "--json", *options), best_process(peer, path, least=2)
+    summary = json.loads(ours.output)
+    assert abs(summary.get("cv", summary)["accuracy"] - float(theirs.output)) <= tolerance
+    memory = f"{ours.megabytes:.0f} MB against {theirs.megabytes:,.0f} MB"
+    return Row(job, ours.seconds, PEER, theirs.seconds, 2, read_seconds(path.stat().st_size), memory)
+
+
+def large(folder: Path) -> Iterator[Row]:
+    path, model, table = folder / "large.csv", folder / "model.json", frame(2_650_000, 20)
+    table.write_csv(path, float_precision=6)
+    size = f"{path.stat().st_size / 1e6:.0f} MB CSV of 20 features"
+    yield (first := trained(f"`train`, {size}", path, TRAIN, "--model", model))
+    yield trained("`train --cv 5`, the same", path, CROSS_VALIDATE, "--cv", 5, tolerance=1e-3)
+    yield trained("`train`, online, 3 epochs", path, ONLINE, "--solver", "online", "--epochs", 3, tolerance=1e-3)
+
+    ours = best_process(ADALINE, "predict", model, path, "-o", folder / "ours.csv")
+    theirs = best_process(PREDICT, model, path, folder / "theirs.csv")
+    assert (folder / "ours.csv").read_bytes() == (folder / "theirs.csv").read_bytes()
+    memory = f"{ours.megabytes:.0f} MB against {theirs.megabytes:,.0f} MB"
+    yield Row("`predict`, the same", ours.seconds, "bare Polars script", theirs.seconds, 2, first.limit_seconds, memory)
+
+    with (folder / "huge.csv").open("wb") as huge:
+        for copy in range(10):
+            with path.open("rb") as rows:
+                if copy:
+                    rows.readline()
+                shutil.copyfileobj(rows, huge)
+    ours = best_process(ADALINE, "train", folder / "huge.csv", "--json", least=1)
+    (folder / "huge.csv").unlink()
+    assert json.loads(ours.output)["rows"] == 10 * len(table)
+    remark = f"{ours.megabytes:.0f} MB"
+    yield Row("`train`, ten times that file", ours.seconds, "ten of our own runs", 10 * first.seconds, 1, None, remark)
+
+    table.write_parquet(path := folder / "large.parquet")
+    yield trained(f"`train`, Parquet, {shape(len(table), 20)}", path)
+
+
+def others(folder: Path) -> Iterator[Row]:
+    frame(20_000, 1500).write_csv(path := folder / "wide.csv", float_precision=4)
+    yield trained("`train`, CSV, 20,000 × 1,500", path)
+    frame(10_000_000, 2).write_csv(path := folder / "long.csv", float_precision=4)
+    yield trained("`train`, CSV, 10,000,000 × 2", path)
+    kinds = {f"kind{i}": pl.Series(list("abcdefgh")).gather(np.arange(800_000) // 8**i % 8) for i in range(4)}
+    frame(800_000, 6, 30).select(pl.all().exclude("label"), **kinds, label="label").write_csv(
+        path := folder / "text.csv"
+    )
+    yield trained("`train`, CSV, 800,000 rows, 4 text features, 30 classes", path, tolerance=1e-5)
+    frame(50_000, 12).write_excel(path := folder / "book.xlsx")
+    yield trained("`train`, xlsx, 50,000 × 12", path)
+
+
+def start_up() -> Iterator[Row]:
+    ours, theirs = best_process(ADALINE, "train", lecture.DATA), best_process("import sklearn.linear_model")
+    yield Row("`train`, iris", ours.seconds, "`import sklearn.linear_model`", theirs.seconds)
+    for solver, peer in (("exact", "Ridge"), ("online", "SGDRegressor")):
+        ours = best_process(FIRST_FIT.format(f"import adaline; model = adaline.AdalineRegressor('{solver}')"))
+        theirs = best_process(FIRST_FIT.format(f"from sklearn import linear_model; model = linear_model.{peer}()"))
+        assert ours.output == theirs.output
+        yield Row(f"import and first {solver} `fit`, 1,000 × 10", ours.seconds, f"`{peer}`", theirs.seconds)
+
+
+def run() -> Iterator[Row]:
+    yield from start_up()
+    for jobs in (large, others):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from jobs(Path(folder))
+
+
+if __name__ == "__main__":
+    show(run())
