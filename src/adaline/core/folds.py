@@ -47,7 +47,7 @@ def cross_validate(rows: Rows, settings: Settings, folds: Folds) -> tuple[Score,
         raise InputError(f"{folds.count} folds need at least as many rows, and there are {rows.count}.")
     classes = 0 if rows.class_counts is None else len(rows.class_counts)
     groups = max(1, classes)
-    full = folds.count * groups * rows.features**2 <= GROUPED_VALUES and wants_full_summary(rows, settings)
+    full = folds.count * groups * rows.features**2 <= GROUPED_VALUES and wants_full_summary(rows, settings, gauge=True)
 
     def by_fold(block: Block) -> list[Summary]:
         group = folds.of(block) * groups + (block.y if classes else 0)

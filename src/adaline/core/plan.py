@@ -20,8 +20,11 @@ _ALWAYS_SUMMARISED = 128  # features
 GROUPED_VALUES = 2**25  # past this, a summary for each class takes more memory than it saves time
 
 
-def wants_full_summary(rows: Rows, settings: Settings) -> bool:
-    """Whether cross-products cost less than working on the rows. The figures are rough seconds."""
+def wants_full_summary(rows: Rows, settings: Settings, gauge: bool = False) -> bool:
+    """Whether cross-products cost less than working on the rows, also to `gauge` the optimum if that is asked for.
+
+    The figures are rough seconds.
+    """
     n, d = rows.count, rows.features
     if rows.source is not None and not rows.source.local:
         check_cluster_job(d, settings)
@@ -31,11 +34,11 @@ def wants_full_summary(rows: Rows, settings: Settings) -> bool:
     values = n * d * (1.0 if rows.density is None else rows.density)
     one_pass = 1e-4 + values / (3e9 if rows.density is None else 5e8)
     summary = d**3 / 6e10 + (n * d**2 / 8e10 if rows.density is None else values**2 / n / 1e9 + d**2 / 1e8)
-    if settings.method == "online" and settings.epochs:
-        return summary < 1e-3  # then it only serves to show the optimum
-    if settings.method == "batch":
-        passes = (settings.epochs or 10_000) + (0 if settings.learning_rate else 50)
-        return summary + d**3 / 5e9 < passes * one_pass
+    passes = (settings.epochs or 10_000) + (0 if settings.learning_rate else 50)
+    if settings.method == "batch" and summary + d**3 / 5e9 < passes * one_pass:
+        return True
+    if settings.method != "exact" and settings.epochs and not gauge:
+        return summary < 1e-3 and d <= _ALWAYS_SUMMARISED  # then it only serves to show the optimum
     if rows.density is None:
         return d < n or d <= _ALWAYS_SUMMARISED
     return summary < max(0.1, 100 * one_pass)
@@ -53,11 +56,11 @@ def check_cluster_job(features: int, settings: Settings) -> None:
         )
 
 
-def group_summaries(rows: Rows, settings: Settings, gauge: bool) -> list[Summary]:
+def group_summaries(rows: Rows, settings: Settings, gauge: bool = True) -> list[Summary]:
     """A summary for each class, or one of all rows; only their diagonals where that will do or must."""
     groups = 1 if rows.class_counts is None else len(rows.class_counts)
     fits = groups == 1 or groups * rows.features**2 <= GROUPED_VALUES
-    full = fits and wants_full_summary(rows, settings)
+    full = fits and wants_full_summary(rows, settings, gauge)
     unscaled_epochs = settings.method == "batch" and settings.epochs and not settings.standardize
     if full or gauge or groups > 1 or not unscaled_epochs:
         return summarise(rows, diagonal=not full)
@@ -85,7 +88,12 @@ def weigh_classes(rows: Rows, factors: np.ndarray) -> Rows:
 
 
 def problems_of(
-    rows: Rows, settings: Settings, coding: Coding | None, summaries: list[Summary], factors: np.ndarray
+    rows: Rows,
+    settings: Settings,
+    coding: Coding | None,
+    summaries: list[Summary],
+    factors: np.ndarray,
+    gauge: bool = True,
 ) -> list[Problem]:
     """`rows` already carry the class factors; the summaries do not."""
     problem = partial(Problem, features=rows.features, precision=rows.precision, settings=settings)
@@ -104,7 +112,7 @@ def problems_of(
             origin = np.append(np.zeros(rows.features), THRESHOLD)
             problems.append(problem(replace(summary, count=1, weight=1.0, origin=origin), rows=own, idle=True))
             continue
-        if own and not summary.full and wants_full_summary(own, settings):
+        if own and not summary.full and wants_full_summary(own, settings, gauge):
             summary = summarise(own)[0]
         problems.append(problem(summary, rows=own))
     return problems

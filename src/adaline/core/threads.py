@@ -72,7 +72,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], most_
         running: deque[Future[Result]] = deque()
         for item in chain((first_two.popleft() for _ in range(2)), items):
             running.append(pool.submit(function, item))
-            if len(running) > threads + 1:
+            if len(running) > threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

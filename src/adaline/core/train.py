@@ -48,7 +48,7 @@ def _train(rows: Rows, settings: Settings, summaries: list[Summary] | None, gaug
     if coding and rows.source and np.count_nonzero(totals * factors) < 2:
         raise InputError("Only one class has rows with a weight above zero; it takes at least two classes.")
     rows = weigh_classes(rows, factors)
-    problems = problems_of(rows, settings, coding, summaries, factors)
+    problems = problems_of(rows, settings, coding, summaries, factors, gauge)
 
     fit = _solve(problems, coding) if start is None else _descend(rows, problems, coding, start, cap, gauge)
     for problem in problems:

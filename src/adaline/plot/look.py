@@ -111,7 +111,7 @@ def finish(ax: Axes, xlabel: str, ylabel: str, notes: Sequence[str] = ()) -> Axe
         place: dict[str, Any] = {"loc": "best"}
         if figure.figure.get_layout_engine():  # then room is made below the axes, where no data is covered
             inches = 1.12 * ax.get_position().width * figure.bbox.width / figure.dpi
-            columns = int(inches / (0.45 + 0.068 * max(map(_width, labels), default=0)))
+            columns = int(inches / (0.45 + 0.068 * max(map(display_width, labels), default=0)))
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.4, "frameon": False}
             place |= {"ncols": max(1, min(columns, len(labels))), "borderpad": 0, "columnspacing": 1.2}
         title = "\n".join(notes)

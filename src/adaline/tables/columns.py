@@ -6,13 +6,12 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from adaline.errors import InputError
 from adaline.tables.options import ColumnOptions, ReadOptions
 from adaline.tables.read import Request
 from adaline.tables.table import Table
-from adaline.tables.values import categories, missing_numbers, parse_numbers
+from adaline.tables.values import categories, read_numbers
 
 MOST_CATEGORIES = 100
 TOO_MANY_CATEGORIES = f"text with more than {MOST_CATEGORIES} different values"
@@ -83,22 +82,14 @@ class _Sample:
         self.rows = len(self.columns[0])
         if not self.rows:
             raise InputError(f"{table.name} has no rows of data.")
-        written = [position for position, column in enumerate(self.columns) if column.dtype == pl.String]
-        self.values, words = np.empty((len(self.columns), self.rows)), np.zeros(len(self.columns), int)
-        for position, column in enumerate(self.columns):
-            if column.dtype != pl.String:
-                self.values[position] = column.to_numpy()
-        unread = words.copy()
-        if written:
-            self.values[written], stray = parse_numbers([self.columns[i] for i in written], table.decimal, self.missing)
-            unread[written] = stray.sum(axis=1)
-        self.values[np.isin(self.values, missing_numbers(reading.na))] = np.nan
-        self.filled = unread + (~np.isnan(self.values)).sum(axis=1)
+        self.values, stray = read_numbers(self.columns, table.decimal, self.missing)
+        words = np.zeros(len(self.columns), int) if stray is None else stray.sum(axis=1)
+        self.filled = words + (~np.isnan(self.values)).sum(axis=1)
 
         # Numbers with the other decimal mark are still numbers: reading them gives an error that says so.
-        if odd := np.flatnonzero(unread).tolist():
-            strays = [parse_numbers([self.columns[i] for i in odd], mark, self.missing)[1] for mark in ".,"]
-            words[odd] = (strays[0] & strays[1]).sum(axis=1)
+        if odd := np.flatnonzero(words).tolist():
+            point, comma = (read_numbers([self.columns[i] for i in odd], mark, self.missing)[1] for mark in ".,")
+            words[odd] = 0 if point is None or comma is None else (point & comma).sum(axis=1)
         self.words = words
         self.numeric = (words <= 0.05 * self.filled) | ((words <= 2) & (2 * words < self.filled))
 

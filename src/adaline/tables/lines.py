@@ -10,7 +10,7 @@ import numpy as np
 from adaline.core.limits import MAX_LINE_BYTES
 from adaline.errors import InputError
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 3 * 2**20
 _QUOTED = re.compile(rb'(?<![^,;\t| \n])"(?:[^"]++|"")*+(?:"|\Z)')
 
 
@@ -21,7 +21,8 @@ class Chunk(NamedTuple):
 
 def count_byte(data: bytes, byte: bytes) -> int:
     """As `bytes.count`, several times faster and without holding the interpreter."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+    codes, step = np.frombuffer(data, np.uint8), 2**19
+    return sum(int(np.count_nonzero(codes[start : start + step] == ord(byte))) for start in range(0, len(data), step))
 
 
 def undecodable(name: str, line: int, encoding: str | None) -> InputError:
@@ -59,7 +60,8 @@ class Lines:
 
     def _read(self) -> bytes:
         try:
-            data = self._stream.read(self.chunk_bytes)
+            # Ending on a line break spares the copies that cutting a chunk would take.
+            data = self._stream.read(self.chunk_bytes) + self._stream.readline(self.chunk_bytes // 64)
             return self._decoder.decode(data, final=not data).encode() if self._decoder else data
         except UnicodeError as error:
             good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""

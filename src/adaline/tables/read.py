@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from adaline.core.limits import LARGEST_VALUE
 from adaline.core.threads import ordered_map
@@ -18,7 +17,7 @@ from adaline.tables.opening import open_table
 from adaline.tables.options import ReadOptions
 from adaline.tables.table import Cells, Table
 from adaline.tables.totals import TotalsWatch, check_subtotals
-from adaline.tables.values import categories, missing_numbers, parse_numbers
+from adaline.tables.values import categories, read_numbers
 from adaline.text import listing
 
 Progress = Callable[[float | None], None]
@@ -101,7 +100,6 @@ def read(
 class _Converter:
     def __init__(self, table: Table, options: ReadOptions, request: Request) -> None:
         self.table, self.request, self.missing = table, request, options.missing_tokens
-        self.missing_numbers = missing_numbers(options.na)
         positions = request.positions_in(table)
         self.numeric = [positions[key] for key in request.numeric]
         self.text = [positions[key] for key in request.text]
@@ -120,24 +118,17 @@ class _Converter:
                 (values.codes < 0, self.request.text, self.text),
             ):
                 self._report(cells, values, gaps, keys, positions, lambda cell: "the value is missing.")
-        check_subtotals(self.table, cells, values.numbers)
+        check_subtotals(self.table, cells, values.numbers, dict(zip(self.text, values.levels, strict=True)))
         return cells, values, sums
 
     def _read_numbers(self, cells: Cells, values: Values) -> np.ndarray:
         """Returns each column's sum."""
         columns = [cells.columns[position] for position in self.numeric]
-        written = [slot for slot, column in enumerate(columns) if column.dtype == pl.String]
-        by_column = np.empty((len(columns), len(values)))
-        for slot, column in enumerate(columns):
-            if column.dtype != pl.String:
-                by_column[slot] = column.to_numpy()
-        if written:
-            by_column[written], stray = parse_numbers([columns[i] for i in written], self.table.decimal, self.missing)
-            keys, positions = [self.request.numeric[i] for i in written], [self.numeric[i] for i in written]
-            self._report(cells, values, stray.T, keys, positions, self._not_a_number)
-            values.strays = {key: int(count) for key, count in zip(keys, stray.sum(axis=1), strict=True) if count}
-        for number in self.missing_numbers:
-            by_column[by_column == number] = np.nan
+        by_column, stray = read_numbers(columns, self.table.decimal, self.missing)
+        if stray is not None:
+            self._report(cells, values, stray.T, self.request.numeric, self.numeric, self._not_a_number)
+            counts = zip(self.request.numeric, stray.sum(axis=1).tolist(), strict=True)
+            values.strays = {key: count for key, count in counts if count}
 
         with np.errstate(all="ignore"):
             sums = by_column.sum(axis=1)

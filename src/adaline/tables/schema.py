@@ -80,7 +80,7 @@ class Encoder:
     def piece_rows(self, least: int = 1) -> int:
         """Rows to encode at a time: one-hot coding can make a chunk a hundred times larger."""
         features = len(self.schema.features)
-        return max(1, 2**20 // features, min(least, 2**24 // features))
+        return max(1, 2**20 // features, min(least, 2**22 // features))
 
     def __call__(self, values: Values) -> tuple[Block, Counter[str]]:
         """The usable rows, and how many were skipped for each reason."""

@@ -20,7 +20,7 @@ from adaline.tables.schema import Encoder
 
 MEMORY_BYTES = 32 * 2**20
 _DISK_RESERVE = 256 * 2**20
-_MIXED_VALUES, _PIECES_MIXED = 2**21, 64
+_MIXED_VALUES, _PIECES_MIXED = 2**20, 64
 
 
 class _Stored(NamedTuple):

@@ -39,10 +39,12 @@ def _adds_up(row: np.ndarray, sums: np.ndarray) -> np.ndarray:
     return (row != 0) & (np.abs(row - sums) <= 1e-3 * np.abs(row))
 
 
-def check_subtotals(table: Table, cells: Cells, numbers: np.ndarray) -> None:
+def check_subtotals(table: Table, cells: Cells, numbers: np.ndarray, levels: dict[int, list[str]]) -> None:
     """'Total' may be a category like any other, so among the data the row must also add up."""
     position = next((i for i, column in enumerate(cells.columns) if column.dtype == pl.String), None)
     if position is None or not numbers.size:
+        return
+    if position in levels and set(_SPELLINGS).isdisjoint(levels[position]):
         return
     column, after = cells.columns[position], 0
     for row in column.is_in(_SPELLINGS).arg_true().head(100):

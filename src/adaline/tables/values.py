@@ -13,10 +13,26 @@ import polars as pl
 _GROUP_MARKS = "' \u00a0\u202f’"
 
 
-def parse_numbers(
+def read_numbers(
+    columns: Sequence[pl.Series], decimal: str | None, missing: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Columns × rows of numbers, NaN where there is none; and a mask of the stray words, if there are any."""
+    is_text = np.array([column.dtype == pl.String for column in columns])
+    text, typed = ([columns[i] for i in np.flatnonzero(mask).tolist()] for mask in (is_text, ~is_text))
+    rows, stray = len(columns[0]), None
+    values = pl.concat(typed, rechunk=True).to_numpy().reshape(-1, rows) if typed else np.empty((0, rows))
+    if text:
+        numbers, values, stray = values, np.empty((len(columns), rows)), np.zeros((len(columns), rows), bool)
+        values[~is_text] = numbers
+        values[is_text], stray[is_text] = _parse_numbers(text, decimal, missing)
+    if marks := _missing_numbers(missing):
+        values = np.where(np.isin(values, marks), np.nan, values)
+    return values, stray if stray is not None and stray.any() else None
+
+
+def _parse_numbers(
     columns: Sequence[pl.Series], decimal: str | None, missing: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Text columns as columns × rows of numbers, NaN where there is none, and a mask of the stray words."""
     cells = pl.concat(columns, rechunk=False).str.strip_chars()
     filled = ~cells.is_in(missing).fill_null(True)
     plain = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True) if decimal == "," else cells
@@ -46,13 +62,13 @@ def _formatted_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
     return (cells + "e-2").zip_with(percent, cells).cast(pl.Float64, strict=False).to_numpy()
 
 
-def missing_numbers(tokens: Collection[str]) -> list[float]:
+def _missing_numbers(tokens: Collection[str]) -> list[float]:
     """--na -200 also stands for -200.0."""
     numbers = []
     for token in tokens:
         with suppress(ValueError):
             numbers.append(float(token.replace(",", ".")))
-    return numbers
+    return [number for number in numbers if not np.isnan(number)]
 
 
 def as_label(number: float) -> int | float:

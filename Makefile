@@ -1,0 +1,32 @@
+PYTHON ?= python3
+
+.PHONY: demo test check bench
+
+demo: .venv/installed
+	.venv/bin/adaline demo
+
+test: .venv/installed-test
+	.venv/bin/pytest -n auto --dist loadgroup
+
+# Numba reads and writes out of bounds without a word, unless it is told to look.
+check: .venv/installed-test
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-checked .venv/bin/pytest -n auto \
+		tests/test_descent.py tests/test_streams.py tests/test_exact.py \
+		tests/test_filter.py tests/test_hum.py tests/test_cancel.py
+
+bench: .venv/installed-bench
+	.venv/bin/python benchmarks/run_all.py $(ONLY)
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable '.[$*]'
+	touch $@
