@@ -88,6 +88,36 @@ def test_the_task_goes_by_the_whole_file(table, y, classes):
     assert summary.get("classes") == classes and summary["skipped_rows"] == y.count("NA")
 
 
+def test_an_unnamed_gap_does_not_turn_a_quantity_into_classes(table):
+    with pytest.raises(InputError, match=r"'NULL'.*--na"):
+        train_table(path := table(y=["NULL", *"1234567"] * 50))
+    assert train_table(path, na="NULL").summary["task"] == "regress"
+
+
+def test_limits_are_met_before_the_long_read(table, monkeypatch):
+    path = table({(399, "a"): "never reached"}, name=[f"n{i}" for i in range(400)])
+    monkeypatch.setattr("adaline.core.train.MAX_HISTORY_VALUES", 1000)
+    monkeypatch.setattr("adaline.tables.survey.MAX_FEATURES", 100)
+    for module in ("tables.survey", "core.model"):
+        monkeypatch.setattr(f"adaline.{module}.MAX_CLASSES", 100)
+    for options, message in [
+        ({"epochs": 500, "record_weights": True}, "at most 333 epochs"),
+        ({"features": "a,name"}, "more than 100 features"),
+        ({"task": "classify"}, "more than 100 classes"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            train_table(path, **options)
+
+
+def test_a_table_too_wide_to_solve_can_still_be_learnt_online(table, monkeypatch):
+    monkeypatch.setattr("adaline.core.plan.MAX_SUMMARY_VALUES", 1)
+    monkeypatch.setattr("adaline.core.plan.MAX_GATHERED_VALUES", 100)
+    with pytest.raises(InputError, match="online solver with set epochs"):
+        train_table(table())
+    summary = train_table(table(), solver="online", epochs=20).summary
+    assert "gap" not in summary and summary["r2"] > 0.99 * AdalineRegressor().fit(X, Y).score(X, Y)
+
+
 def test_choosing_classes(table):
     path = table(y=np.arange(400) % 4)
     assert train_table(path, task="classify").summary["classes"] == [0, 1, 2, 3]

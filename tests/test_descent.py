@@ -97,6 +97,17 @@ def test_online_divergence_is_raised_while_finite(batch, kind):
     assert model.loss_curve_[-1] < 1
 
 
+def test_a_wild_last_step_does_not_pass_in_silence(either_way):
+    x, y = linear_data()
+    model = AdalineRegressor("online", 0.002, 1, standardize=False, shuffle=False)
+    x[-1, 0] = 1e3
+    with pytest.raises(DivergenceError):
+        model.fit(x, y)
+    x[-1, 0] = 100
+    with pytest.warns(ConvergenceWarning, match="far worse"):
+        model.fit(x, y)
+
+
 @pytest.mark.parametrize("rows", [60, 3000])
 @pytest.mark.parametrize("batch", [1, 32])
 @pytest.mark.parametrize("trouble", ["none", "units", "sorted", "outliers", "wild target", "weights", "rare"])

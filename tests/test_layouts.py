@@ -139,6 +139,8 @@ def joined(separator):
         ("# a b c\n" + ROWS, ["a", "b"]),
         ("#a,b,c\n" + joined(","), ["a", "b"]),
         ("0,1,2\n" + joined(","), ["0", "1"]),
+        ("c,a,b,y\n" + "".join(f"#ff000{i},{row}\n" for i, row in enumerate(joined(",").splitlines())), ["a", "b"]),
+        ("a b c\n" + ROWS.replace("1.5 ", "0.15D+01 "), ["a", "b"]),
         ("2019,2020,next\n" + joined(","), ["2019", "2020"]),
         ("sep=;\na;b;c\n" + joined(";"), ["a", "b"]),
         ("inputs,,result\na,b,c\n" + joined(","), ["a", "b"]),
@@ -205,6 +207,21 @@ def test_what_cannot_be_read_is_named(tmp_path, content, message):
     (path := tmp_path / "t.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         train_table(path)
+
+
+@pytest.mark.parametrize(
+    ("lines", "header"),
+    [
+        (["400,450,500,class", *(f"{i % 7},{i % 5},{i % 3},{'ab'[i % 2]}" for i in range(40))], True),
+        ([f"{('5more', 2, 3, 4)[i % 4]},{('more', 2, 4)[i % 3]},{'ab'[i % 5 > 1]}" for i in range(60)], False),
+        ([f"{i % 7}\t{chr(9) * (i == 250)}{i % 5}\t{i}" for i in range(300)], False),
+        ([f"{2**i},{3 * 2**i}" for i in range(30)], False),
+    ],
+    ids=["wavelengths", "words among numbers", "a late doubled tab", "doubling is not a total"],
+)
+def test_every_row_of_data_is_used_and_no_other(tmp_path, lines, header):
+    (path := tmp_path / "t.csv").write_text("\n".join(lines))
+    assert train_table(path).summary["rows"] == len(lines) - header
 
 
 def test_options_override_the_layout(tmp_path):

@@ -13,7 +13,7 @@ from adaline.core.folds import Folds, cross_validate
 from adaline.core.problem import Note
 from adaline.core.scores import Score, Scorer
 from adaline.core.settings import Settings
-from adaline.core.train import train
+from adaline.core.train import most_epochs, train
 from adaline.errors import InputError
 from adaline.table_model import TableModel, figures
 from adaline.tables.dataset import Dataset, open_dataset
@@ -50,7 +50,9 @@ def training(
             from adaline.cluster.files import connect
 
             cluster = stack.enter_context(connect(scheduler, sources, settings))
-        data = stack.enter_context(open_dataset(sources, reading, columns, progress, cluster))
+        data = stack.enter_context(
+            open_dataset(sources, reading, columns, progress, cluster, lambda count: most_epochs(settings, 1 + count))
+        )
         rows = data.rows
         held_out, summaries = cross_validate(rows, settings, folds) if folds else (None, None)
         fit = train(rows, settings, summaries, gauge=True)
@@ -59,13 +61,10 @@ def training(
         model = TableModel(data.schema, fit.model)
         notes = _named_notes(fit, data.schema)
         model.summary = model.describe(data.account, score) | {"solver": fit.method}
+        if fit.method != "exact":
+            model.summary |= {"epochs": len(fit.losses), "rate": fit.rate}
         if fit.method != "exact" and fit.optimum:
-            model.summary |= {
-                "epochs": len(fit.losses),
-                "rate": fit.rate,
-                "optimal_mse": fit.optimum.mse,
-                "gap": fit.gap,
-            }
+            model.summary |= {"optimal_mse": fit.optimum.mse, "gap": fit.gap}
         if held_out:
             model.summary["cv"] = {"folds": cv, **figures(held_out)}
         model.summary["notes"] = [note.text for note in notes]

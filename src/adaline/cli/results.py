@@ -60,7 +60,7 @@ def _figure_lines(summary: dict[str, Any]) -> list[Sequence[str]]:
     if cv := summary.get("cv"):
         name, value = _quality(cv, summary["rows"])
         lines.append(("Held out", f"MSE {cv['mse']:.6g}, {name.replace('A', 'a')} {value}, in {cv['folds']} folds"))
-    if "gap" in summary:
+    if "epochs" in summary:
         start = "from rate" if summary["solver"] == "online" else "at rate"
         lines.append(
             (
@@ -68,9 +68,10 @@ def _figure_lines(summary: dict[str, Any]) -> list[Sequence[str]]:
                 f"{summary['solver']}, {counted(summary['epochs'], 'epoch')} {start} {summary['rate']:.4g}",
             )
         )
-        lines.append(("Gap", f"{summary['gap']:.3g} left to the optimum, whose MSE is {summary['optimal_mse']:.6g}"))
     elif "solver" in summary:
         lines.append(("Solver", "exact: the least-squares optimum"))
+    if "gap" in summary:
+        lines.append(("Gap", f"{summary['gap']:.3g} left to the optimum, whose MSE is {summary['optimal_mse']:.6g}"))
     return lines
 
 

@@ -25,6 +25,7 @@ class Descent:
     history: np.ndarray | None  # epochs × (1 + features) × neurons
     rate: float
     diverged: bool = False
+    unsteady: bool = False  # it ended far worse than it began, though short of divergence
 
 
 class _Surface:

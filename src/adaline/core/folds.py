@@ -8,7 +8,7 @@ from functools import partial, reduce
 import numpy as np
 
 from adaline.core.limits import MAX_FOLDS
-from adaline.core.plan import GROUPED_VALUES, wants_full_summary
+from adaline.core.plan import GROUPED_VALUES, optimum_in_reach, wants_full_summary
 from adaline.core.rows import Block, Rows, add
 from adaline.core.scores import Score, Scorer
 from adaline.core.settings import Settings, check_number
@@ -46,6 +46,7 @@ def cross_validate(rows: Rows, settings: Settings, folds: Folds) -> tuple[Score,
     if folds.count > rows.count:
         raise InputError(f"{folds.count} folds need at least as many rows, and there are {rows.count}.")
     classes = 0 if rows.class_counts is None else len(rows.class_counts)
+    optimum_in_reach(rows, settings)
     groups = max(1, classes)
     full = folds.count * groups * rows.features**2 <= GROUPED_VALUES and wants_full_summary(rows, settings, gauge=True)
 

@@ -40,6 +40,7 @@ class Learner:
 
         space = problem.space
         powers = (summary.variance[:d] + (summary.mean[:d] - space.centre) ** 2) * space.gain**2
+        self.powers = np.append(1.0, powers)
         directions = max(1, int(np.count_nonzero(powers)) + settings.fit_intercept)
         trace = powers.sum() + settings.fit_intercept or 1.0
         self.first_step = 0.5 / (trace / min(self.batch, directions) + problem.penalty)
@@ -111,8 +112,14 @@ class Learner:
             self.points.append(self.point)
 
     def result(self) -> Descent:
+        """The last steps come after the last error was measured, so weights that look too large are tried out."""
+        point, excess = self.point, 0.0
+        with np.errstate(all="ignore"):
+            if not self.diverged and not (self.powers @ point**2).sum() < 10 * self.scale:
+                excess = self.problem.mse(point).sum() / (self.scale + 1e-300)
         history = np.array(self.points) if self.problem.settings.record_weights else None
-        return Descent(self.point, np.array(self.losses), history, self.step(0, 1) / 2, self.diverged)
+        diverged = self.diverged or not excess <= DIVERGENCE_FACTOR
+        return Descent(point, np.array(self.losses), history, self.step(0, 1) / 2, diverged, excess > 10)
 
 
 def stable_rate(problem: Problem) -> float:

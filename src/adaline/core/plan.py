@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from adaline.core.limits import MAX_SUMMARY_VALUES
+from adaline.core.limits import MAX_GATHERED_VALUES, MAX_SUMMARY_VALUES
 from adaline.core.model import THRESHOLD, Coding
 from adaline.core.problem import Problem, reciprocal
-from adaline.core.rows import Block, Rows
+from adaline.core.rows import ArraySource, Block, Rows
 from adaline.core.settings import Settings
 from adaline.core.summary import Summary, combine, summarise
 from adaline.errors import InputError
@@ -42,6 +42,18 @@ def wants_full_summary(rows: Rows, settings: Settings, gauge: bool = False) -> b
     if rows.density is None:
         return d < n or d <= _ALWAYS_SUMMARISED
     return summary < max(0.1, 100 * one_pass)
+
+
+def optimum_in_reach(rows: Rows, settings: Settings) -> bool:
+    """With no summary, finding the optimum takes all rows in memory. Refuses a job that needs it and cannot have it."""
+    if rows.source is None or isinstance(rows.source, ArraySource) or wants_full_summary(rows, settings, gauge=True):
+        return True
+    if rows.count * rows.features > MAX_GATHERED_VALUES and (settings.method == "exact" or not settings.epochs):
+        raise InputError(
+            f"{rows.count:,} rows of {rows.features:,} features are too many to solve exactly; the limit for a table "
+            f"this wide is {MAX_GATHERED_VALUES:,} values. Use fewer features, or the online solver with set epochs."
+        )
+    return rows.count * rows.features <= MAX_GATHERED_VALUES
 
 
 def check_cluster_job(features: int, settings: Settings) -> None:

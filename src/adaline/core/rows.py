@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from adaline.core.limits import LARGEST_VALUE, MAX_GATHERED_VALUES
+from adaline.core.limits import LARGEST_VALUE
 from adaline.core.threads import ordered_map
 from adaline.errors import InputError
 
@@ -203,11 +203,6 @@ class Rows:
         return (_apply(self.views, block) for block in self.source.stream(random))
 
     def gather(self) -> Block:
-        if not isinstance(self.source, ArraySource) and self.count * self.features > MAX_GATHERED_VALUES:
-            raise InputError(
-                f"{self.count:,} rows of {self.features:,} features are too many for the exact solver, which "
-                f"holds up to {MAX_GATHERED_VALUES:,} values of a table this wide. Use the online solver."
-            )
         return join(list(self.stream()))
 
     def settled(self) -> Rows:

@@ -12,7 +12,7 @@ from adaline.core.batch import Descent, surface_of
 from adaline.core.fit import Fit, Optimum, by_problem, joined, model_at, pool
 from adaline.core.limits import MAX_HISTORY_VALUES
 from adaline.core.model import Coding
-from adaline.core.plan import class_factors, group_summaries, problems_of, weigh_classes
+from adaline.core.plan import class_factors, group_summaries, optimum_in_reach, problems_of, weigh_classes
 from adaline.core.problem import Note, Problem
 from adaline.core.rows import Rows
 from adaline.core.settings import Settings
@@ -26,11 +26,11 @@ _ALLOWED_GAP = {"online": 1e-2, "batch": 1e-6}
 
 
 def train(rows: Rows, settings: Settings, summaries: list[Summary] | None = None, gauge: bool = False) -> Fit:
-    """`summaries` spare the pass over the rows. `gauge` asks for the gap to the optimum at any cost."""
+    """`summaries` spare the pass over the rows. `gauge` asks for the gap to the optimum, if it can be had."""
     if not rows.count or not rows.features:
         raise InputError(f"There are no {'features' if rows.count else 'rows'} to learn from.")
     with own_threads_only(rows.count, rows.features):
-        return _train(rows, settings, summaries, gauge)
+        return _train(rows, settings, summaries, optimum_in_reach(rows, settings) and gauge)
 
 
 def _train(rows: Rows, settings: Settings, summaries: list[Summary] | None, gauge: bool) -> Fit:
@@ -38,7 +38,7 @@ def _train(rows: Rows, settings: Settings, summaries: list[Summary] | None, gaug
     start, cap = None, 0
     if settings.method != "exact":
         start = settings.start(coding.neurons if coding else rows.targets, rows.features)
-        cap = _most_epochs(settings, start.size)
+        cap = most_epochs(settings, start.size)
 
     summaries = summaries or group_summaries(rows, settings, gauge)
     totals = np.array([summary.weight for summary in summaries])
@@ -63,9 +63,10 @@ def coding_for(rows: Rows, settings: Settings) -> Coding | None:
     return Coding.choose(len(rows.class_counts), settings.multiclass, rows.class_counts, rows.features)
 
 
-def _most_epochs(settings: Settings, values_per_epoch: int) -> int:
+def most_epochs(settings: Settings, values_per_epoch: int) -> int:
+    """The cap that the history puts on a run of unknown length. Refuses set epochs whose history is too large."""
     most = MAX_HISTORY_VALUES // (values_per_epoch if settings.record_weights else 1)
-    if (settings.epochs or 1) > most:
+    if settings.method != "exact" and (settings.epochs or 1) > most:
         raise InputError(
             f"A history of {settings.epochs or 1:,} epochs of {values_per_epoch:,} weights is more than the limit "
             f"of {MAX_HISTORY_VALUES:,} values. Run at most {most:,} epochs, or do not record the weights."
@@ -103,6 +104,9 @@ def _descend(
     if settings.record_weights:
         histories = [_held(descent.history, epochs) for descent in descents if descent.history is not None]
         fit.history = (histories[0] if len(histories) == 1 else np.concatenate(histories, 2)).transpose(0, 2, 1)
+    if any(descent.unsteady for descent in descents):
+        text = f"At rate {fit.rate:g} the online solver ended far worse than it began. Lower the rate, or give none."
+        fit.notes.append(Note("stopped short", text))
     if optimum:
         gaps = optimum.gaps(problems, points)
         fit.gap = pool(problems, [gap.mean() for gap in gaps])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaline.errors import InputError
+from adaline.tables.layout import is_number
 from adaline.tables.options import ColumnOptions, ReadOptions
 from adaline.tables.read import Request
 from adaline.tables.table import Table
@@ -20,6 +21,7 @@ _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|identifier)|id[\W_].*|unnamed: \d+|row ?names|"
     r"(passenger|customer|user|patient|employee|student|order|sample|row|case|subject)id)|.*[a-z\d](Id|ID)"
 )
+_GAP_WORDS = {"null", "none", "nil", "missing", "unknown", "na", "nd", "-", "--", ".", "*", "\\n"}
 _COUNTER = re.compile(r"(?i)#|index|row|row ?(no|num|number)|(s|sl|sr|serial)?\.? ?no\.?|nr\.?|.+id")
 
 
@@ -30,6 +32,7 @@ class Choice:
     target: int
     named: bool  # the user listed the features, so none is left out
     ignored: dict[int, str]  # by position, with the reason
+    notes: list[str]
 
 
 def choose_columns(table: Table, reading: ReadOptions, options: ColumnOptions) -> Choice:
@@ -58,11 +61,21 @@ def choose_columns(table: Table, reading: ReadOptions, options: ColumnOptions) -
     text_target = not sample.numeric[target]
     if text_target and options.task == "regress":
         text_target = False  # so that the reader names the first cell that is not a number
+    elif text_target and not options.task and (token := sample.unnamed_gap(target)):
+        raise InputError(
+            f"The target '{table.names[target]}' holds numbers and '{token}'. If that marks a missing value, "
+            "name it with --na; if it is a class, add --task classify."
+        )
     elif text_target and not options.task and sample.distinct(target) > max(20, sample.filled[target] / 2):
         raise InputError(
             f"The target '{table.names[target]}' is text that hardly repeats, so it cannot be learnt. "
             "Name the right column with --target, or insist with --task classify."
         )
+    notes = [
+        f"'{table.names[position]}' holds numbers and '{token}'; if that marks a missing value, name it with --na."
+        for position in features
+        if not sample.numeric[position] and (token := sample.unnamed_gap(position))
+    ]
     request = Request(
         {position: table.names[position] for position in [*features, target]},
         [position for position in features if sample.numeric[position]] + [target] * (not text_target),
@@ -72,7 +85,7 @@ def choose_columns(table: Table, reading: ReadOptions, options: ColumnOptions) -
         doubtful=frozenset(p for p in features if listed is None and 2 * sample.filled[p] < sample.rows),
         forbid_missing=options.missing == "error",
     )
-    return Choice(request, features, target, listed is not None, ignored)
+    return Choice(request, features, target, listed is not None, ignored, notes)
 
 
 class _Sample:
@@ -95,6 +108,12 @@ class _Sample:
 
     def distinct(self, position: int) -> int:
         return len(categories(self.columns[position], self.missing)[1])
+
+    def unnamed_gap(self, position: int) -> str | None:
+        """The only word in a column of many numbers, if it is one that often marks a gap."""
+        levels = categories(self.columns[position], self.missing)[1]
+        words = [level for level in levels if not is_number(level)]
+        return words[0] if len(levels) > 5 and len(words) == 1 and words[0].casefold() in _GAP_WORDS else None
 
     def reason_to_leave_out(self, position: int) -> str | None:
         if self._is_identifier(position):

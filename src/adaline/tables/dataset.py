@@ -103,11 +103,17 @@ def open_dataset(
     options: ColumnOptions,
     progress: Progress | None = None,
     cluster: Callable[[Sequence[Any], ReadOptions, Request], Store] | None = None,
+    check_size: Callable[[int], Any] | None = None,
 ) -> Iterator[Dataset]:
-    """Parse the sources once. The rows can be passed over until the block ends."""
+    """Parse the sources once. The rows can be passed over until the block ends.
+
+    `check_size` is told roughly how many features there are before the long read, so that it can refuse.
+    """
     with open_table(sources[0], reading) as table:
         choice = choose_columns(table, reading, options)
         _check_features_left(choice.features, choice.ignored, table)
+        if check_size:
+            check_size(len(set(choice.features) - choice.request.doubtful))
         store: Store = (
             cluster(sources, reading, choice.request)
             if cluster
@@ -126,7 +132,7 @@ def _surveyed(store: Store, table: Table, choice: Choice, reading: ReadOptions, 
         _check_features_left(survey.features, ignored, table)
         tally = store.tally(survey)
 
-    notes = list(table.notes)
+    notes = table.notes + choice.notes
     schema = survey.schema(tally, tuple(reading.na), choice.target in table.booleans, notes)
     used = tally.rows - tally.skipped.total()
     class_counts = None

@@ -17,7 +17,7 @@ from adaline.core.limits import MAX_LINE_BYTES
 from adaline.errors import InputError
 from adaline.tables.layout import SEPARATORS, TABS, Record, choose_separator, find_layout
 from adaline.tables.lines import CHUNK_BYTES, Chunk, Lines, count_byte, inside_quotes, squeeze, undecodable
-from adaline.tables.options import SPACES, ReadOptions
+from adaline.tables.options import MISSING_TOKENS, SPACES, ReadOptions
 from adaline.tables.table import Cells, Table, without_empty_rows
 from adaline.text import counted
 
@@ -61,12 +61,17 @@ class DelimitedTable(Table):
             raise undecodable(name, first.first_line, options.encoding)
 
         head = _head(first, _LAYOUT_BYTES, 6)
+        # Colours and tags start with # too, but they go on to the end.
+        last_lines = head.data.strip().rsplit(b"\n", 20)[1:]
+        tagged = len(last_lines) > 3 and all(re.match(rb"#\S", line) for line in last_lines)
+        self._comment_marks = ("```",) if tagged else ("```", "#")
+        most = None if b"\t\t" in head.data else _LAYOUT_RECORDS  # a single doubled tab decides how all are read
         present = [mark for mark in SEPARATORS if mark.encode() in head.data or mark == SPACES]
         if options.decimal == "," and b'"' not in head.data:
             present = [mark for mark in present if mark != ","]
         if options.sep:
             present = ["\t", TABS] if options.sep == "\t" else [options.sep]
-        readings = {mark: list(islice(self._records(*_tidied(head, mark), False), _LAYOUT_RECORDS)) for mark in present}
+        readings = {mark: list(islice(self._records(*_tidied(head, mark), False), most)) for mark in present}
         self._separator = choose_separator(readings)
         self._layout = layout = find_layout(name, readings[self._separator], self._separator, options, known)
         super().__init__(name, layout.header, layout.width, layout.decimal)
@@ -105,7 +110,8 @@ class DelimitedTable(Table):
                 raise InputError(f"{self.name}, line {line}: a quote opens here and is never closed.")
             cells = [cell.strip() for cell in cells]
             if any(cells) and cells != ["\x1a"]:  # DOS marks the end of a file
-                yield Record(line, cells, chunk.first_line + reader.line_num - 1 - line)
+                commented = cells[0].startswith(self._comment_marks) and cells[0] not in MISSING_TOKENS
+                yield Record(line, cells, chunk.first_line + reader.line_num - 1 - line, commented)
             line = chunk.first_line + reader.line_num
 
     def sample(self) -> Cells:
@@ -147,7 +153,7 @@ class DelimitedTable(Table):
         quoted = b'"' in data
         if not data or (quoted and re.search(rb"(?:%s|\n) +\"" % re.escape(separator.encode()), data)):
             return None
-        if b"#" in data and (data.startswith(b"#") or b"\n#" in data):
+        if "#" in self._comment_marks and b"#" in data and (data.startswith(b"#") or b"\n#" in data):
             return None
         # Polars would take the point in 1.234 for a decimal one, also among decimal commas.
         typed = numeric and not (self.decimal == "," and b"." in data)

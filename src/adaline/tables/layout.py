@@ -10,13 +10,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from adaline.errors import InputError
-from adaline.tables.options import MISSING_TOKENS, SPACES, ReadOptions
+from adaline.tables.options import SPACES, ReadOptions
 
 TABS = "\t\t"  # as a separator: any run of tabs
 SEPARATORS = ("\t", ";", "|", ",", TABS, SPACES)
-COMMENT_MARKS = ("#", "```")
 
-_NUMBER = re.compile(r"[-+−(]?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+)? ?[-%€)]?")
+_NUMBER = re.compile(
+    r"[-+−(]?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d*)([.,]\d*)?([eE][-+]?\d+|[dD][-+]\d+)? ?[-%€)]?"
+)
 _DECIMAL_PART = (
     r"[-+−($€£¥]*(?:(?:\d*|\d{{1,3}}(?:[{other}' \u00a0\u202f]\d{{3}})+)[{mark}]\d+)(?:[eE][-+]?\d+)? ?[%€)]?"
 )
@@ -30,6 +31,7 @@ class Record(NamedTuple):
     line: int
     cells: list[str]  # stripped
     breaks: int = 0  # line breaks inside its cells
+    commented: bool = False
 
     @property
     def filled(self) -> int:
@@ -39,10 +41,6 @@ class Record(NamedTuple):
     def reach(self) -> int:
         """The width without empty trailing cells."""
         return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
-
-    @property
-    def commented(self) -> bool:
-        return self.cells[0].startswith(COMMENT_MARKS) and self.cells[0] not in MISSING_TOKENS
 
 
 @dataclass(frozen=True)
@@ -162,11 +160,18 @@ class _HeaderFinder:
         cells = [record.cells[column] for column in self.numeric if column < len(record.cells)]
         return sum(cell not in self.missing and not is_number(cell) for cell in cells)
 
+    def _recurs(self, record: Record) -> bool:
+        """Whether all its words turn up again below it, as categories do and names do not."""
+        others = [row.cells for row in self.body if row.cells != record.cells]
+        words = [(i, cell) for i, cell in enumerate(record.cells[:200]) if cell and not is_number(cell)]
+        return bool(words) and all(any(cells[i] == cell for cells in others) for i, cell in words)
+
     def _is_data(self, record: Record) -> bool:
         if not self.numeric:
             return 2 * record.filled > self.reach
         numbers, words = sum(is_number(record.cells[column]) for column in self.numeric), self._words(record)
-        return numbers > words or (not words and any(cell in self.missing for cell in record.cells if cell))
+        only_gaps = not words and any(cell in self.missing for cell in record.cells if cell)
+        return numbers > words or only_gaps or self._recurs(record)
 
     def _fits(self, record: Record) -> bool:
         if self.reach <= len(record.cells) and record.reach <= self.fields:
@@ -223,13 +228,14 @@ class _HeaderFinder:
         numbers = self._rising(first)
         if len(numbers) < 2 or not rest or 2 * sum(bool(self._rising(row, numbers)) for row in rest) >= len(rest):
             return False
-        counting = all(after - before == 1 for before, after in pairwise(numbers))
+        steps = {after - before for before, after in pairwise(numbers)}
+        counting = steps == {1}
         odd_word = self._words(first) > 0 or any(
             not is_number(cell) and cell not in column and (not cell or 4 * len(column) <= len(rest))
             for cell, column in zip(first.cells, below, strict=False)
         )
         if odd_word:
-            return counting or len(numbers) >= 8
+            return counting or len(numbers) >= (3 if len(steps) == 1 else 8)
         return counting and len(numbers) >= (3 if numbers[0] == 0 or numbers[0] > 1800 else 6) and len(rest) > 5
 
     def _rising(self, record: Record, like: Sequence[float] = ()) -> list[float]:

@@ -162,6 +162,7 @@ class _Converter:
             return (
                 f"'{cell}' is not a number, in a column of numbers. Correct it, or remove the row if it holds "
                 "units or totals; if it marks a missing value, name it with --na."
+                + ("" if self.table.has_header else " If the first row names the columns, add --header.")
             )
         if self.table.decimal is None:
             return f"the comma in '{cell}' may mark decimals or thousands. Give the decimal mark with --decimal."

@@ -93,6 +93,8 @@ class Survey:
             so_far = total.levels.get(key, Counter())
             most = self._most_labels if key == self.choice.target else self._most_levels
             levels[key] = so_far if len(so_far) > most else so_far + counts
+            if self.choice.named and key != self.choice.target:
+                _check_feature_count(len(levels[key]))
         labels = total.labels if len(total.labels) > self._most_labels else total.labels + more.labels
         if self._most_labels > 2 and len(levels.get(self.choice.target, ())) > MAX_CLASSES:
             check_class_count(MAX_CLASSES + 1)
@@ -138,12 +140,7 @@ class Survey:
             )
         slots = {key: slot for slot, key in self._numeric}
         columns = [self._column(key, slots.get(key), tally, notes) for key in self.features]
-        count = sum(len(column.categories or "x") for column in columns)
-        if count > MAX_FEATURES:
-            raise InputError(
-                f"One-hot coding makes more than {MAX_FEATURES:,} features, which is the limit. "
-                "Leave out the text columns with the most values."
-            )
+        _check_feature_count(sum(len(column.categories or "x") for column in columns))
         classes = self._classes(tally, notes)
         if classes and boolean_target:
             classes = [label == "true" for label in classes]
@@ -196,6 +193,14 @@ class Survey:
             if spelling_key(label) not in keys:
                 name = self.choice.request.names[self.choice.target]
                 raise InputError(f"The target '{name}' has no class '{label}'. Its classes are {listing(known)}.")
+
+
+def _check_feature_count(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise InputError(
+            f"One-hot coding makes more than {MAX_FEATURES:,} features, which is the limit. "
+            "Leave out the text columns with the most values."
+        )
 
 
 def _count(codes: np.ndarray, levels: list[Any]) -> Counter[Any]:

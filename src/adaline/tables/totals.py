@@ -81,7 +81,9 @@ class TotalsWatch:
             matching = _adds_up(last, self._sums - last)
         if matching.any():
             # Small whole numbers add up by chance, but then they do not stand out above the rest.
-            matching &= np.abs(last) > 1.5 * np.nan_to_num(np.abs(numbers[:-1])).max(axis=0, initial=0)
+            above = np.concatenate([numbers for _, numbers in self._recent])[:-1]
+            matching &= np.abs(last) > 1.5 * np.nan_to_num(np.abs(above)).max(axis=0)
+            matching &= ~_adds_up(last, 2 * above[-1])  # a series that doubles adds up too
             needed = max(np.count_nonzero(~np.isnan(last)) / 2, 1 if self._count > 20 else 2)
             if matching.sum() >= needed:
                 position = self._numeric[int(matching.argmax())]

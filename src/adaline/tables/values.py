@@ -48,6 +48,7 @@ def _parse_numbers(
 def _formatted_numbers(cells: pl.Series, decimal: str | None) -> np.ndarray:
     """Numbers as a spreadsheet shows them: 1,234.50, $12, 15%, (3.5), 3.5- and full-width digits."""
     cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
+    cells = cells.str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e$2")  # Fortran's exponent
     percent = cells.str.ends_with("%")
     cells = cells.str.replace(r"^([-+]?)[$€£¥] ?", "$1").str.replace(r" ?[%€]$", "")
     mark = decimal or "."
