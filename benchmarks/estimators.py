@@ -66,7 +66,7 @@ def exact_sparse(rows: int, features: int, per_row: int) -> Row:
     x = sparse.random_array((rows, features), density=per_row / features, rng=0, format="csr")
     y = x @ np.sin(np.arange(features)) + np.cos(np.arange(rows))
     seconds, model = best_time(partial(AdalineRegressor(**LIKE_RIDGE).fit, x, y))
-    jobs = {f"`Ridge`, {name}": partial(Ridge(solver=name, tol=1e-10).fit, x, y) for name in ("sparse_cg", "lsqr")}
+    jobs = {f"`Ridge`, {name}": partial(Ridge(solver=name, tol=1e-12).fit, x, y) for name in ("sparse_cg", "lsqr")}
     peer, peer_seconds, other = fastest(jobs)
     assert_allclose(model.coef_, other.coef_, atol=1e-6)
     job = f"exact `fit`, sparse {shape(rows, features)}, {x.nnz:,} entries"

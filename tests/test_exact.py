@@ -135,6 +135,13 @@ def test_no_rows_to_spare_is_reported(shape):
         AdalineRegressor().fit(*linear_data(*shape))
 
 
+def test_float32_rounding_is_no_direction_in_sparse_data(either_way):
+    x, y = linear_data(3000, 3)
+    x = np.column_stack([x, 1.8 * x[:, 0] + 32])
+    model = AdalineRegressor().fit(sparse.csr_array(x.astype(np.float32)), y)
+    assert_allclose(parameters(model), least_squares(x, y), rtol=1e-4)
+
+
 def test_a_sparse_column_far_from_zero_keeps_its_digits(either_way):
     x, y = linear_data(500, 4)
     x[np.abs(x) < 1] = 0
@@ -155,7 +162,7 @@ def test_sparse_input_is_never_made_dense(options):
 
 
 def test_the_iterative_solver_says_when_it_stops_short(monkeypatch):
-    monkeypatch.setattr("adaline.core.exact.LSMR_CAP", 3)
+    monkeypatch.setattr("adaline.core.iterative.LSMR_CAP", 3)
     x = sparse.random_array((6000, 3000), density=1e-3, rng=0)
     with pytest.warns(ConvergenceWarning, match="cap of 3 steps"):
         AdalineRegressor().fit(x, np.sin(np.arange(6000)))

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from adaline.core.iterative import iterate
 from adaline.core.precise import ErrorSums, error_sums, root_from_rows, square_root
 from adaline.core.problem import Note, Problem, Space, diagonal_of, reciprocal
 from adaline.core.rows import EPSILON
-from adaline.core.threads import one_blas_thread, ordered_map
 
 _PROBES = 4
 _TRUSTED_CONDITION = 1e10  # of the cross-products; past it they cannot tell weak from absent
@@ -21,9 +21,6 @@ _REFINED_CONDITION_IF_SMALL = 1e3
 _MOST_REFINEMENTS = 10
 _ARITHMETIC_NOISE = 64 * EPSILON
 _NOTED_INFLATION, _WARNED_INFLATION = 1e3, 1e8
-
-LSMR_TOLERANCE = 1e-12
-LSMR_CAP = 2_000
 
 NO_ROWS_TO_SPARE = Note(
     "unreliable",
@@ -248,42 +245,10 @@ def _from_wide_rows(problem: Problem) -> Solution:
 
 
 def _by_iteration(problem: Problem) -> Solution:
-    """LSMR, for rows that are sparse or too wide to summarise."""
-    from scipy.sparse.linalg import LinearOperator, lsmr
-
-    assert problem.rows is not None
-    block, d = problem.rows.gather(), problem.features
     space, ridge = _balanced(problem)
-    design, centre, count = space.design(block.x), _centred_targets(problem), len(block.y)
-    share = np.sqrt((np.ones(count) if block.weight is None else block.weight) / problem.summary.weight)
-    damping = np.sqrt(ridge) if problem.penalty else np.empty(0)
-
-    def forward(point: np.ndarray) -> np.ndarray:
-        return np.append(design.forward(point[:, None])[:, 0] * share, damping * point[: len(damping)])
-
-    def backward(errors: np.ndarray) -> np.ndarray:
-        slope = design.backward((errors[:count] * share)[:, None])[:, 0]
-        slope[: len(damping)] += damping * errors[count:]
-        return slope
-
-    operator = LinearOperator((count + len(damping), d), forward, backward, dtype=np.float64)
-
-    def solve_one(target: np.ndarray) -> tuple[np.ndarray, float, bool]:
-        right = np.append(target * share, np.zeros(len(damping)))
-        point, stop = lsmr(operator, right, 0, LSMR_TOLERANCE, LSMR_TOLERANCE, 0, LSMR_CAP)[:2]
-        return point, ((right - forward(point))[:count] ** 2).sum(), stop in (3, 6, 7)
-
-    with one_blas_thread():  # its threads only slow down the short vector sums between products
-        points, mse, short = zip(*ordered_map(solve_one, (block.y - centre).T), strict=True)
-    weights = np.transpose(points) * space.gain[:, None]
-    notes = []
-    if any(short):
-        text = (
-            f"The iterative solver stopped at its cap of {LSMR_CAP:,} steps, short of its tolerance of "
-            f"{LSMR_TOLERANCE:g}. The MSE is {np.mean(mse):.3g}, and the optimum lies at most that far below. "
-            "Setting alpha makes the problem easier."
-        )
-        notes.append(Note("stopped short", text))
+    centre = _centred_targets(problem)
+    points, mse, notes = iterate(problem, space, ridge, centre)
+    weights = points * space.gain[:, None]
     if not problem.penalty and np.count_nonzero(space.gain) + 1 >= problem.summary.count:
         notes.append(NO_ROWS_TO_SPARE)
-    return Solution(weights, centre - space.centre @ weights, np.array(mse), notes)
+    return Solution(weights, centre - space.centre @ weights, mse, notes)

@@ -173,10 +173,11 @@ def shifted(x: Matrix, origin: np.ndarray) -> Matrix:
 
 def _sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, count: int, diagonal: bool) -> Summary:
     x, d, width = block.x, block.x.shape[1], len(origin)
-    size = min(count, cache_rows(x, least=1 if diagonal else min(4 * d, 4096)))
-    pieces = (block.take(span if index is None else index[span]) for span in spans(count, size))
     as_it_is = block.weight is None and x.dtype == np.float64 and not origin[:d].any()
-    if diagonal or is_sparse(x) or (as_it_is and x.flags.c_contiguous and d < _NARROW):
+    in_place = diagonal or is_sparse(x) or (as_it_is and x.flags.c_contiguous and d < _NARROW)
+    size = min(count, 2 * cache_rows(x) if in_place else cache_rows(x, least=min(4 * d, 4096)))
+    pieces = (block.take(span if index is None else index[span]) for span in spans(count, size))
+    if in_place:
         weight, sums, products = _sums_in_place(pieces, origin, d, diagonal)
     else:
         buffer = np.ones((size, width + 1), order="F" if x.strides[0] < x.strides[1] else "C")
