@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 import dask.array as da
 import numpy as np
-from dask_ml.linear_model import LinearRegression
 from distributed import Client, LocalCluster, wait
 from harness import Row, best_time, show
 from machine import multiply_add_seconds
 from numpy.testing import assert_allclose
 
-from adaline import AdalineRegressor
+import adaline
 
 FEATURES, WORKER_BYTES = 50, 500e6
 TRUE_WEIGHTS = np.linspace(-1, 1, FEATURES)
@@ -29,10 +28,12 @@ def lazy_data(rows: int, chunk: int) -> tuple[da.Array, da.Array]:
 
 
 def in_memory() -> Row:
+    from dask_ml.linear_model import LinearRegression  # workers import this file, and their memory is counted
+
     with workers(8e9) as cluster, Client(cluster) as client:
         x, y = client.persist(lazy_data(4_000_000, 250_000))
         wait([x, y])
-        seconds, weights = best_time(lambda: AdalineRegressor(fit_intercept=False).fit(x, y).coef_)
+        seconds, weights = best_time(lambda: adaline.AdalineRegressor(fit_intercept=False).fit(x, y).coef_)
         peers = {
             "dask-ml": lambda: LinearRegression(solver="newton", C=1e12, fit_intercept=False).fit(x, y).coef_,
             "`dask.array.linalg.lstsq`": lambda: da.linalg.lstsq(x, y)[0].compute(),
@@ -48,7 +49,7 @@ def in_memory() -> Row:
 def beyond_memory() -> Row:
     x, y = lazy_data(int(10 * 2 * WORKER_BYTES / 8 / FEATURES), 50_000)
     with workers(WORKER_BYTES) as cluster, Client(cluster) as client:
-        seconds, model = best_time(lambda: AdalineRegressor().fit(x, y), least=1)
+        seconds, model = best_time(lambda: adaline.AdalineRegressor().fit(x, y), least=1)
         metrics = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
         just_making, _ = best_time(lambda: y.sum().compute(), least=1)
     assert not any("disk-write" in key for worker in metrics.values() for key in worker), "a worker spilled"

@@ -1,7 +1,7 @@
 """The machine's limits, measured: how fast it reads memory and how fast it multiplies."""
 
 import os
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ CORES = os.cpu_count() or 1
 
 @cache
 def bytes_per_second() -> float:
-    x = np.ones((400_000, 128))
-    return x.nbytes / best_time(lambda: x @ x[0], 0.5)[0]
+    """The best of several arrays, since the speed depends on where their pages land."""
+    arrays = (np.ones((2**25 // width, width)) for width in (16, 32, 128, 1024, 8192) * 2)
+    return max(x.nbytes / best_time(partial(np.dot, x, x[0]), 0.3)[0] for x in arrays)
 
 
 @cache

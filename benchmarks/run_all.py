@@ -1,7 +1,6 @@
 """Run the benchmarks, all or those named, and write their rows into docs/performance.md."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,12 @@ MODULES = ["textbook", "estimators", "tables", "report", "filters", "cluster"]
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "performance.md"
 TABLE = "| Job | Adaline | Fastest peer | Its time | Ratio | Goal | Machine's limit | Remark |\n" + "|---" * 8 + "|\n"
+
+
+def publish(module: str, rows: list[str]) -> None:
+    before, mark, rest = PAGE.read_text("utf-8").partition(f"<!-- {module} -->\n")
+    after = rest[rest.index("<!-- end -->") :]
+    PAGE.write_text(f"{before}{mark}\n{TABLE}{''.join(rows)}\n{after}", "utf-8")
 
 
 def main() -> None:
@@ -28,8 +33,7 @@ def main() -> None:
                 rows += [line] * line.startswith("|")
         if process.returncode:
             sys.exit(f"benchmarks/{module}.py failed")
-        before, _, after = re.split(rf"(?s)(?<=<!-- {module} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"))
-        PAGE.write_text(f"{before}\n{TABLE}{''.join(rows)}\n{after}", "utf-8")
+        publish(module, rows)
 
 
 if __name__ == "__main__":

@@ -113,6 +113,13 @@ def test_collinear_data_gets_the_smallest_weights(either_way, rows, kind):
         assert_allclose(parameters(AdalineRegressor().fit(kind(x), y)), least_squares(x, y), rtol=1e-7, atol=1e-9)
 
 
+@pytest.mark.parametrize("twin", [False, True])
+def test_a_thousand_features(twin):
+    x, y = linear_data(1500, 1010)
+    x[:, 1] += twin * (x[:, 0] - x[:, 1])
+    assert_allclose(parameters(AdalineRegressor().fit(x, y)), least_squares(x, y), atol=1e-8)
+
+
 @pytest.mark.parametrize("features", [50, 400])
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_wide_data_gets_the_smallest_weights(features, repeats):

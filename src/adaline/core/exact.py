@@ -69,12 +69,21 @@ def _centred_targets(problem: Problem) -> np.ndarray:
     return problem.summary.mean[problem.features :] * problem.settings.fit_intercept
 
 
+def _solver(gram: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    if len(gram) < 1000:  # Cholesky's halving of the work is not worth importing SciPy for
+        return partial(np.linalg.solve, gram)
+    from scipy.linalg import cho_factor, cho_solve
+
+    return partial(cho_solve, cho_factor(gram.T, check_finite=False), check_finite=False)
+
+
 def _invert_directly(gram: np.ndarray, right: np.ndarray, noise: float, trusted: float) -> _Inverse | None:
     """One factorisation, or None where it cannot be trusted. A few extra right sides gauge the conditioning."""
     size = len(gram)
     probes = np.sin(np.arange(1.0, size * _PROBES + 1) ** 2).reshape(size, _PROBES)
     try:
-        solved = np.linalg.solve(gram, np.hstack([probes, right]))
+        inverse = _solver(gram)
+        solved = inverse(np.hstack([probes, right]))
     except np.linalg.LinAlgError:
         return None
     echo = solved[:, :_PROBES]
@@ -84,7 +93,6 @@ def _invert_directly(gram: np.ndarray, right: np.ndarray, noise: float, trusted:
     condition = inflation * np.abs(gram).sum(axis=0).max()
     if not (condition < trusted and inflation * noise**2 < 1e-3):
         return None
-    inverse = partial(np.linalg.solve, gram)
     return _Inverse(inverse, solved[:, _PROBES:], size, inflation, condition, weakest, np.zeros(size))
 
 
