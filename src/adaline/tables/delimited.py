@@ -76,7 +76,6 @@ class DelimitedTable(Table):
         self._layout = layout = find_layout(name, readings[self._separator], self._separator, options, known)
         super().__init__(name, layout.header, layout.width, layout.decimal)
 
-        self.fields = layout.fields
         self._first = Chunk(self._from_data_on(first), layout.first_line)
         self._has_missing_tokens = False
         lines.chunk_bytes = CHUNK_BYTES * min(1 + layout.fields // 512, 4)  # Polars has a cost for each column

@@ -40,7 +40,6 @@ class Table:
         self._folded: dict[str, list[int]] = {}
         for position, column in enumerate(self.names):
             self._folded.setdefault(column.casefold(), []).append(position)
-        self.fields = width  # with any empty trailing columns
         self.single_precision: set[int] = set()
         self.booleans: set[int] = set()
         self.notes: list[str] = []
