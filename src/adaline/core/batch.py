@@ -81,10 +81,10 @@ class SummarySurface(_Surface):
         self.top_curvature = float(self.curvatures[-1])
 
     @property
-    def fastest_rate(self) -> float:
-        """The rate at which the slowest direction shrinks most."""
+    def gentlest_curvature(self) -> float:
+        """Of the directions that are more than rounding."""
         present = self.curvatures[self.curvatures > 1e-14 * self.top_curvature]
-        return 1 / (present[0] + present[-1]) if len(present) else np.inf
+        return float(present[0]) if len(present) else 0.0
 
     def descend(self, start: np.ndarray, rate: float | None, epochs: int | None, cap: int, record: bool) -> Descent:
         problem, rate = self.problem, self._rate(rate)

@@ -65,7 +65,7 @@ def check_rates(rates: Sequence[float], epochs: int) -> None:
 
 def _fastest(surfaces: list[SummarySurface | RowSurface], limit: float) -> float | None:
     """All neurons share one rate, which balances the gentlest curvature of any against the steepest."""
-    gentlest = [1 / own.fastest_rate - own.top_curvature for own in surfaces if isinstance(own, SummarySurface)]
+    gentlest = [own.gentlest_curvature for own in surfaces if isinstance(own, SummarySurface)]
     return 1 / (min(gentlest) + 1 / limit) if len(gentlest) == len(surfaces) else None
 
 
