@@ -188,3 +188,12 @@ def test_every_solver_is_on_the_command_line(cli):
     )
     assert [summary["solver"] for summary in others] == ["batch", "online", "online"]
     assert np.allclose([summary["mse"] for summary in others], exact["mse"], rtol=0.01)
+
+
+def test_descent_with_no_known_optimum_is_not_called_the_optimum(cli, trained, monkeypatch):
+    monkeypatch.setattr("adaline.tables.spool.MEMORY_BYTES", 0)
+    monkeypatch.setattr("adaline.core.plan.MAX_SUMMARY_VALUES", 1)
+    monkeypatch.setattr("adaline.core.plan.MAX_GATHERED_VALUES", 1)
+    result = cli("train", "t.csv", "--solver", "online", "--epochs", 3, "--report", "r.html")
+    for text in (result.out, Path("r.html").read_text("utf-8")):
+        assert "3 epochs from rate" in text and "least-squares optimum" not in text

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adaline.cli.terminal import note, say
-from adaline.text import counted, display_width, listing, percentage, printable
+from adaline.text import counted, display_width, listing, percentage, printable, solver_course
 
 _MOST_FEATURES, _MOST_NEURONS = 40, 6
 
@@ -60,16 +60,8 @@ def _figure_lines(summary: dict[str, Any]) -> list[Sequence[str]]:
     if cv := summary.get("cv"):
         name, value = _quality(cv, summary["rows"])
         lines.append(("Held out", f"MSE {cv['mse']:.6g}, {name.replace('A', 'a')} {value}, in {cv['folds']} folds"))
-    if "epochs" in summary:
-        start = "from rate" if summary["solver"] == "online" else "at rate"
-        lines.append(
-            (
-                "Solver",
-                f"{summary['solver']}, {counted(summary['epochs'], 'epoch')} {start} {summary['rate']:.4g}",
-            )
-        )
-    elif "solver" in summary:
-        lines.append(("Solver", "exact: the least-squares optimum"))
+    if solver := summary.get("solver"):
+        lines.append(("Solver", f"{solver}{':' if solver == 'exact' else ','} {solver_course(summary)}"))
     if "gap" in summary:
         lines.append(("Gap", f"{summary['gap']:.3g} left to the optimum, whose MSE is {summary['optimal_mse']:.6g}"))
     return lines

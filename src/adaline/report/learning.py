@@ -19,7 +19,7 @@ from adaline.report.page import Page, source_name
 from adaline.report.tables import confusion_table, weights_table, worst_table
 from adaline.table_model import TableModel
 from adaline.table_training import Training
-from adaline.text import counted, listing, percentage
+from adaline.text import counted, listing, percentage, solver_course
 
 # Training is repeated, to record its weights, only up to these sizes.
 _MOST_REPEATED_PRODUCTS, _MOST_RECORDED_WEIGHTS = 1e9, 2e6
@@ -110,13 +110,10 @@ def _figures(summary: dict[str, Any], trained_on: bool) -> list[tuple[str, str, 
     if cv := summary.get("cv"):
         held_out = quality(cv, f"in {cv['folds']} folds")
         shown += [(f"{name}, held out", value, remark) for name, value, remark in held_out]
+    if "solver" in summary:
+        shown.append(("Solver", summary["solver"], solver_course(summary)))
     if "gap" in summary:
-        start = "from" if summary["solver"] == "online" else "at"
-        course = f"{counted(summary['epochs'], 'epoch')} {start} rate {summary['rate']:.4g}"
-        shown.append(("Solver", summary["solver"], course))
         shown.append(("Gap left", f"{summary['gap']:.3g}", f"to the optimum, {summary['optimal_mse']:.6g}"))
-    elif "solver" in summary:
-        shown.append(("Solver", summary["solver"], "the least-squares optimum"))
     return shown
 
 
