@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 from adaline.linear.statistics import compiling
 
+NOISE = 0.25  # how far times move from run to run on a shared host
 ADALINE = "from adaline.cli.main import main; main()"
 # Linux resets this mark when a program starts; the one that getrusage gives is inherited from the parent.
 _PRINT_PEAK = """
@@ -26,12 +27,18 @@ class Row:
     peer: str
     peer_seconds: float
     goal: float = 2.0
-    limit_seconds: float | None = None  # one read of the data, or peak multiply-adds
+    limit_seconds: float | None = None  # measured: one read of the data, peak multiply-adds, a bare parse or import
     remark: str = ""
 
     @property
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
+
+    @property
+    def at_limit(self) -> bool:
+        """Whether even the machine's limit would miss the goal, and the time is within noise of that limit."""
+        limit = self.limit_seconds or 0.0
+        return limit * self.goal > self.peer_seconds and self.seconds <= limit * (1 + NOISE)
 
 
 def best_time(job: Callable[[], Any], budget: float = 1.0, least: int = 3) -> tuple[float, Any]:
@@ -77,12 +84,14 @@ def duration(seconds: float | None) -> str:
 
 def table_line(row: Row) -> str:
     ratio = f"{row.ratio:,.0f}×" if row.ratio >= 20 else f"{row.ratio:.1f}×"
+    if row.ratio < row.goal:
+        ratio = f"{ratio}, at its limit" if row.at_limit else f"**{ratio}**"
     cells = [
         row.job,
         duration(row.seconds),
         row.peer,
         duration(row.peer_seconds),
-        ratio if row.ratio >= row.goal else f"**{ratio}**",
+        ratio,
         f"{row.goal:g}×",
         duration(row.limit_seconds),
         row.remark,
