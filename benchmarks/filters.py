@@ -1,19 +1,18 @@
-"""The adaptive filter against CMSIS-DSP's compiled C, padasip, adafilt and NumPy loops; hum removal against MNE."""
+"""The adaptive filter against CMSIS-DSP's compiled C, padasip, adafilt and NumPy loops."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import adafilt
 import cmsisdsp
-import mne
 import numpy as np
 import padasip
 from harness import Row, best_time, duration, show
 from machine import multiply_add_seconds
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.signal import lfilter, welch
+from scipy.signal import lfilter
 
-from adaline import AdaptiveFilter, remove_hum
+from adaline import AdaptiveFilter
 
 SAMPLES = 163_840
 TEN_MILLISECONDS = 160  # at 16 kHz
@@ -119,27 +118,9 @@ def short_filters(taps: int = 8, samples: int = 20_000, step: float = 0.01) -> I
         yield Row(f"{name}, {taps} taps", seconds, peer, peer_seconds, 50, remark="per sample")
 
 
-def hum(rate: int = 1000, channels: int = 64) -> Iterator[Row]:
-    """Each side gets the samples in its own order: MNE takes channels × samples."""
-    rng, time = np.random.default_rng(0), np.arange(120 * rate)[:, None] / rate
-    lines, noise = np.arange(50, rate / 2, 50), rng.normal(size=(len(time), channels))
-    for count in (3, len(lines)):
-        waves = (np.sin(2 * np.pi * 1.0004 * line * time + rng.uniform(0, 7, channels)) for line in lines[:count])
-        signal = noise + sum(waves)
-        transposed = signal.T.copy()
-        seconds, output = best_time(partial(remove_hum, signal, rate), least=5)
-        peer_seconds, expected = best_time(partial(mne.filter.notch_filter, transposed, rate, lines, verbose="error"))
-        # A notch also removes the noise around each line, so the two agree in leaving no line.
-        for cleaned in (output.T[:4], expected[:4]):
-            powers = welch(cleaned, rate, nperseg=8 * rate)[1].mean(axis=0)
-            assert powers[(8 * lines).astype(int)].max() < 2 * np.median(powers)
-        yield Row(f"`remove_hum`, {channels} channels, 2 min at 1 kHz, {count} lines", seconds, "MNE", peer_seconds)
-
-
 def run() -> Iterator[Row]:
     yield from long_filters()
     yield from short_filters()
-    yield from hum()
 
 
 def long_filters() -> Iterator[Row]:

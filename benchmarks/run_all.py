@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-MODULES = ["textbook", "estimators", "tuning", "tables", "real_tables", "report", "filters", "echo", "cluster"]
+MODULES = ["textbook", "estimators", "tuning", "tables", "real_tables", "report", "filters", "hum", "echo", "cluster"]
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "performance.md"
 TABLE = "| Job | Adaline | Fastest peer | Its time | Ratio | Goal | Machine's limit | Remark |\n" + "|---" * 8 + "|\n"
