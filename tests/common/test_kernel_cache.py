@@ -11,12 +11,13 @@ import pytest
 import adaline
 
 KERNEL = """
+import numpy as np
 from adaline._common.jit import kernel
 from adaline.helper import scaled
 
 @kernel
 def answer(x):
-    return scaled(x)
+    return scaled(np.full(3, x).max())
 """
 HELPER = """
 from adaline._common.jit import inline
@@ -72,3 +73,9 @@ def test_a_damaged_entry_is_compiled_again_and_replaced(package):
 def test_a_folder_that_stops_being_writable_costs_only_the_compilation(package):
     block = "import os; os.rmdir('adaline/__pycache__'); open('adaline/__pycache__', 'w').close()"
     assert run(package, block) == (20, False)
+
+
+def test_a_kernel_from_the_disk_runs_without_the_compiler_and_another_can_still_be_compiled(package):
+    run(package)
+    loaded = "answer(10); import sys; assert 'numba.np.polynomial.polynomial_core' not in sys.modules"
+    assert run(package, f"{loaded}; assert answer(1.5) == 3.0") == (20, True)

@@ -18,6 +18,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from adaline._common.outputs import atomic_path
@@ -32,6 +33,11 @@ class KernelCache(FunctionCache):
         super().__init__(function)
         name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
         self._cache_file = _Entries(Path(self.cache_path), name, _version(function.__module__))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first set up its compiler and import SciPy, for 0.3 s. Machine code needs only the runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk, or a folder that is no longer writable
