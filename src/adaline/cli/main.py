@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns every expected failure into one plain message."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,8 @@ from adaline.cli.terminal import note
 from adaline.errors import DivergenceError, InputError
 
 _COMMANDS = ["demo", "play", "steps", "train", "predict", "evaluate", "rates", "cancel"]
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, the imports spend an eighth of their time on them
+_BLAS_SPIN = "20"  # idle OpenBLAS threads spin for 2**20 cycles; by default they hold a core for 0.1 s
 
 
 class _LazyGroup(click.Group):
@@ -66,7 +69,10 @@ def main() -> None:
             signal.signal(ending, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):  # a terminal that lacks a letter must not end the command
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _BLAS_SPIN)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     code = run()
+    gc.freeze()  # spares the search for garbage at exit
     if code:  # what is still buffered for a closed pipe or a full disk would fail again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(code)
