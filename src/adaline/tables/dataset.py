@@ -65,10 +65,12 @@ def open_dataset(
     progress: Progress | None = None,
     cluster: Callable[[Sequence[Any], ReadOptions, Request], Store] | None = None,
     check_size: Callable[[int], Any] | None = None,
+    by_rows: bool = False,
 ) -> Iterator[Dataset]:
     """Parse the sources once. The rows can be passed over until the block ends.
 
-    `check_size` is told roughly how many features there are before the long read, so that it can refuse.
+    `check_size` is told roughly how many features there are before the long read, so that it can refuse. `by_rows`
+    keeps the values row by row, which the online solver needs.
     """
     with open_table(sources[0], reading) as table:
         choice = choose_columns(table, reading, options)
@@ -78,7 +80,7 @@ def open_dataset(
         store: Store = (
             cluster(sources, reading, choice.request)
             if cluster
-            else LocalStore(table, sources, reading, choice.request, progress)
+            else LocalStore(table, sources, reading, choice.request, progress, by_rows)
         )
         with closing(store):
             yield _surveyed(store, table, choice, options)

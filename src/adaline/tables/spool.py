@@ -7,8 +7,10 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import reduce
-from typing import IO, Any, NamedTuple
+from functools import cached_property, reduce
+from io import FileIO
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,22 +22,40 @@ from adaline.tables.readers.read import Progress, Values
 
 MEMORY_BYTES = 32 * 2**20
 _DISK_RESERVE = 256 * 2**20
+# A shuffled block holds 8 MB from this many places in the file, so that a file sorted by class still arrives mixed.
 _MIXED_VALUES, _PIECES_MIXED = 2**20, 64
+_TRANSPOSED_VALUES = 2**16  # at a time, so that they stay in a core's cache until they are written
+
+Piece = tuple[int, int, int]  # a chunk's number, a first row in it, and a count of rows
+_piece_rows = itemgetter(2)
 
 
 class _Stored(NamedTuple):
     empty: Values  # all but its arrays' rows
     rows: int
-    offset: int
+    offset: int  # of its numbers; its codes follow them
+
+
+class _SharedLevels(NamedTuple):
+    """One list of categories for each text column, where each chunk has a list of its own."""
+
+    levels: list[list[str]]
+    codes: np.ndarray  # codes[starts[chunk, column] + a chunk's own code] is the shared code; −1 stays −1
+    starts: np.ndarray
 
 
 class Spool:
-    """`reread` parses the source again, for when the disk has no room; None for standard input."""
+    """`reread` parses the source again, for when the disk has no room; None for standard input.
 
-    def __init__(self, reread: Callable[[], Iterator[Values]] | None) -> None:
+    The file holds each chunk column by column, as it was parsed. With `by_rows` it holds whole rows, which `gather`
+    needs and the online solver learns from.
+    """
+
+    def __init__(self, reread: Callable[[], Iterator[Values]] | None, by_rows: bool = False) -> None:
         self._reread, self._overflowed = reread, False
+        self._order: Literal["C", "F"] = "C" if by_rows else "F"
         self._chunks: list[Values | _Stored] = []
-        self._file: IO[bytes] | None = None
+        self._file: FileIO | None = None
         self._bytes = self.rows = 0
 
     def close(self) -> None:
@@ -75,9 +95,11 @@ class Spool:
             raise OSError(0, "the disk is nearly full")
         offset = self._file.seek(-(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY)
         for array in (values.numbers, values.codes):
-            data = np.ascontiguousarray(array.T).reshape(-1).view(np.uint8).data
-            while data:
-                data = data[self._file.write(data) :]
+            rows = len(array) if self._order == "F" else _TRANSPOSED_VALUES // max(1, array.shape[1])
+            for span in spans(len(array), max(1, rows)):
+                data = array[span].ravel(self._order).view(np.uint8).data
+                while data:
+                    data = data[self._file.write(data) :]
         return _Stored(
             replace(values, numbers=values.numbers[:0].copy(), codes=values.codes[:0].copy()),
             len(values),
@@ -92,9 +114,9 @@ class Spool:
         numeric, text = chunk.empty.numbers.shape[1], chunk.empty.codes.shape[1]
         size = chunk.rows * (8 * numeric + 4 * text)
         data = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=chunk.offset)
-        numbers = np.frombuffer(data, np.float64, chunk.rows * numeric).reshape(numeric, chunk.rows)
-        codes = np.frombuffer(data, np.int32, chunk.rows * text, numbers.nbytes).reshape(text, chunk.rows)
-        return replace(chunk.empty, numbers=numbers.T, codes=codes.T)
+        numbers = np.ndarray((chunk.rows, numeric), np.float64, data, order=self._order)
+        codes = np.ndarray((chunk.rows, text), np.int32, data, numbers.nbytes, order=self._order)
+        return replace(chunk.empty, numbers=numbers, codes=codes)
 
     def __iter__(self) -> Iterator[Values]:
         return self._reread() if self._overflowed and self._reread else map(self._load, self._chunks)
@@ -102,20 +124,67 @@ class Spool:
     def pieces(self, rows: int) -> Iterator[Values]:
         return (values.rows(span) for values in self for span in spans(len(values), rows))
 
-    def mixed(self, rows: int, random: np.random.Generator) -> Iterator[Values]:
-        """Pieces of so many rows in random order; in the file's own order where it must be parsed again."""
-        if self._overflowed:
-            return self.pieces(rows)
+    @property
+    def can_gather(self) -> bool:
+        return not self._overflowed
+
+    def shuffled_pieces(self, rows: int, random: np.random.Generator) -> Iterator[Piece]:
+        """All rows, in pieces of up to so many, in random order."""
         lengths = np.array([chunk.rows if isinstance(chunk, _Stored) else len(chunk) for chunk in self._chunks])
         pieces = -(-lengths // rows)
         ends = pieces.cumsum()
+        numbers = random.permutation(ends[-1])
+        for span in spans(len(numbers), _PIECES_MIXED):
+            chunks = np.searchsorted(ends, numbers[span], "right")
+            firsts = (numbers[span] - ends[chunks] + pieces[chunks]) * rows
+            yield from zip(
+                chunks.tolist(), firsts.tolist(), np.minimum(rows, lengths[chunks] - firsts).tolist(), strict=True
+            )
 
-        def piece(number: int) -> Values:
-            chunk = int(np.searchsorted(ends, number, "right"))
-            start = int(number - ends[chunk] + pieces[chunk]) * rows
-            return self._load(self._chunks[chunk]).rows(slice(start, start + rows))
+    def gather(self, pieces: list[Piece]) -> tuple[Values, np.ndarray]:
+        """The pieces as one chunk, and each row's number in the table. Only one thread may call this at a time."""
+        places, firsts, counts = np.array(pieces).T
+        chunks, ends = [_described(self._chunks[place]) for place in places], counts.cumsum()
+        numbers = np.empty((ends[-1], chunks[0].numbers.shape[1]))
+        codes = np.empty((ends[-1], chunks[0].codes.shape[1]), np.int32)
+        for (place, first, count), end in zip(pieces, ends.tolist(), strict=True):
+            self._read(self._chunks[place], first, numbers[end - count : end], codes[end - count : end])
+        shared = self._shared_levels
+        # A column that was left out as too varied has codes but no levels; "clip" lets it pass.
+        codes = shared.codes.take(codes + shared.starts[places].repeat(counts, axis=0), mode="clip")
+        values = Values(numbers, codes, shared.levels, all(chunk.complete for chunk in chunks))
+        starts = np.array([chunk.start for chunk in chunks]) + firsts
+        return values, np.arange(1, 1 + ends[-1]) + (starts - ends + counts).repeat(counts)
 
-        return map(piece, random.permutation(ends[-1]))
+    def _read(self, chunk: Values | _Stored, first: int, numbers: np.ndarray, codes: np.ndarray) -> None:
+        """Fill the arrays with the chunk's rows from `first` on."""
+        if isinstance(chunk, Values):
+            own = chunk.rows(slice(first, first + len(numbers)))
+            numbers[:], codes[:] = own.numbers.toarray() if is_sparse(own.numbers) else own.numbers, own.codes
+            return
+        assert self._file is not None and self._order == "C"
+        offset = chunk.offset
+        for array in (numbers, codes):
+            if array.size:
+                self._file.seek(offset + first * array.strides[0])
+                if self._file.readinto(array.data) != array.nbytes:
+                    raise OSError(0, "the temporary file could not be read back")
+                offset += chunk.rows * array.strides[0]
+
+    @cached_property
+    def _shared_levels(self) -> _SharedLevels:
+        chunks = [_described(chunk) for chunk in self._chunks]
+        code_of: list[dict[str, int]] = [{} for _ in chunks[0].levels]
+        tables, starts, size = [np.empty(0, np.int32)], np.empty((len(chunks), len(code_of)), np.intp), 0
+        for place, chunk in enumerate(chunks):
+            for column, (own, known) in enumerate(zip(chunk.levels, code_of, strict=True)):
+                tables.append(np.array([-1, *(known.setdefault(level, len(known)) for level in own)], np.int32))
+                starts[place, column], size = size + 1, size + 1 + len(own)
+        return _SharedLevels([list(known) for known in code_of], np.concatenate(tables), starts)
+
+
+def _described(chunk: Values | _Stored) -> Values:
+    return chunk if isinstance(chunk, Values) else chunk.empty
 
 
 class SpoolSource:
@@ -126,11 +195,11 @@ class SpoolSource:
     def __init__(self, spool: Spool, encoder: Encoder, progress: Progress | None) -> None:
         self._spool, self._encoder, self._progress = spool, encoder, progress
 
-    def _counted(self, pieces: Iterator[Values]) -> Iterator[Values]:
+    def _counted(self, items: Iterator[Item], length: Callable[[Any], int] = len) -> Iterator[Item]:
         done = 0
-        for values in pieces:
-            yield values
-            done += len(values)
+        for item in items:
+            yield item
+            done += length(item)
             if self._progress:
                 self._progress(done / self._spool.rows)
 
@@ -149,15 +218,18 @@ class SpoolSource:
         return join([self._encoder(values)[0] for values in group])
 
     def stream(self, random: np.random.Generator | None) -> Iterator[Block]:
-        if random is None:
-            return (self._encoder(values)[0] for values in self._pieces(self._encoder.piece_rows()))
-        # A block draws on many places in the file, so that one sorted by class still arrives mixed.
+        """A second thread reads and encodes the next block while this one is used."""
+        if random is None or not self._spool.can_gather:
+            return ordered_map(lambda values: self._encoder(values)[0], self._pieces(self._encoder.piece_rows()), 1)
         rows = max(_PIECES_MIXED, _MIXED_VALUES // len(self._encoder.schema.features))
-        blocks = (
-            self._encoder(values)[0] for values in self._counted(self._spool.mixed(rows // _PIECES_MIXED, random))
-        )
-        copies = (block._replace(x=np.array(block.x, order="C"), y=block.y.copy()) for block in blocks)
-        return (join(group) for group in _grouped(copies, rows, lambda block: len(block.y)))
+        pieces = self._counted(self._spool.shuffled_pieces(rows // _PIECES_MIXED, random), _piece_rows)
+        return ordered_map(self._mixed_block, _grouped(pieces, rows, _piece_rows), 1)
+
+    def _mixed_block(self, pieces: list[Piece]) -> Block:
+        values, numbers = self._spool.gather(pieces)
+        block = self._encoder(values)[0]
+        assert block.numbers is not None
+        return block._replace(numbers=numbers[block.numbers - 1])
 
 
 def _grouped(items: Iterator[Item], rows: int, length: Callable[[Any], int] = len) -> Iterator[list[Item]]:

@@ -33,12 +33,18 @@ class Store(Protocol):
 
 class LocalStore:
     def __init__(
-        self, first: Table, sources: Sequence[Any], reading: ReadOptions, request: Request, progress: Progress | None
+        self,
+        first: Table,
+        sources: Sequence[Any],
+        reading: ReadOptions,
+        request: Request,
+        progress: Progress | None,
+        by_rows: bool = False,
     ) -> None:
         self._name, self._progress, self._sparse = first.name, progress, first.sparse
         self._unread = read([first, *sources[1:]], reading, request, progress)
         again = partial(read, sources, reading, request, progress)
-        self._spool = Spool(again if all(map(can_reread, sources)) else None)
+        self._spool = Spool(again if all(map(can_reread, sources)) else None, by_rows)
 
     def survey(self, survey: Survey) -> TableStatistics:
         if self._spool.rows:

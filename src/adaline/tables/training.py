@@ -86,7 +86,8 @@ def training(
             from adaline.cluster.files import connect
 
             cluster = stack.enter_context(connect(scheduler, sources, settings))
-        data = stack.enter_context(open_dataset(sources, reading, columns, progress, cluster, check_size))
+        by_rows = settings.method == "online"
+        data = stack.enter_context(open_dataset(sources, reading, columns, progress, cluster, check_size, by_rows))
         yield _trained(data, settings, cv, expand)
 
 
