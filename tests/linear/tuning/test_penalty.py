@@ -136,6 +136,26 @@ def test_a_factor_on_every_weight_changes_no_prediction(factor):
     assert scaled.model.outputs(x) == pytest.approx(plain.model.outputs(x))
 
 
+@pytest.mark.parametrize("as_sparse", [False, True])
+def test_whole_survey_weights_are_not_taken_for_counts(as_sparse):
+    x, y = noisy(40, 25)
+    x = sparse.csr_array(x) if as_sparse else x
+    weight = np.random.default_rng(1).integers(100, 2000, 40) * 1.0
+    whole, fractional = tuned(x, y, weight), tuned(x, y, weight + 1e-6)
+    assert whole.alpha == pytest.approx(fractional.alpha) and whole.alpha > weight.mean()
+
+
+def test_a_table_of_large_counts_equals_its_rows_written_out():
+    cases = np.random.default_rng(0).normal(size=(8, 4))
+    x, y = cases.repeat(2, axis=0), np.tile([0, 1], 8)
+    counts = np.random.default_rng(1).integers(20, 90, 16)
+    counted = tuned(x, y, counts * 1.0, calibrate=True)
+    repeated = tuned(x.repeat(counts, axis=0), y.repeat(counts), calibrate=True)
+    assert counted.alpha == repeated.alpha
+    probabilities = [fit.model.probabilities(fit.model.outputs(cases)) for fit in (counted, repeated)]
+    assert probabilities[0] == pytest.approx(probabilities[1])
+
+
 def test_units_matter_only_without_standardising():
     x, y = noisy(60, 20)
     units = np.logspace(-9, 9, 20)
