@@ -237,6 +237,11 @@ def test_the_two_commonest_classes_are_shown_first():
     assert page.scene["points"]["classes"] == ["b", "c"] and len(page.points) == 6
 
 
+def test_a_rare_spelling_joins_its_class():
+    page = Page({"a": range(14), "b": np.arange(14) ** 2, "kind": ["no"] * 7 + ["yes"] * 6 + ["Yes."]})
+    assert page.scene["points"]["classes"] == ["no", "yes"] and page.points[:, 2].tolist() == [0] * 7 + [1] * 7
+
+
 def test_a_table_needs_two_columns_of_numbers():
     with pytest.raises(InputError, match="two columns of numbers"):
         Page({"x": [1, 2, 3], "kind": ["a", "b", "a"]})

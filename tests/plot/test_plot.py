@@ -7,6 +7,8 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection
@@ -25,7 +27,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from adaline import Adaline, AdalineClassifier, AdalineRegressor, InputError, lecture, plot, train_table
+from adaline.linear.statistics.rows import Block, join
 from adaline.plot import look
+from adaline.plot.sample import MOST_ROWS, drawn
 from adaline.plot.trace import Trace
 
 
@@ -96,8 +100,8 @@ def test_an_explosion_is_drawn_from_its_start(solver, epochs):
     history, boundary = plot.weight_history(model, ax=new_axes()), plot.decision_boundary(model, X, y, ax=new_axes())
     np.testing.assert_allclose(labelled(history.lines, "x1").get_ydata()[-1], model.coef_[0, 1], rtol=1e-9)
     assert_rows_lie_in_their_regions(boundary, y, model.predict(X))
-    for drawn in (ax, path, history, boundary):
-        drawn.figure.canvas.draw()
+    for axes in (ax, path, history, boundary):
+        axes.figure.canvas.draw()
 
 
 def test_a_table_model_is_drawn_from_its_table():
@@ -357,6 +361,16 @@ def test_many_rows_are_sampled_evenly_and_the_plot_says_so():
     np.testing.assert_array_equal(dots(first), dots(second))
     assert "2,000 of 100,000 rows" in first.get_legend().get_title().get_text()
     assert np.abs(np.histogram(dots(first)[:, 0], 10, (0, 1e5))[0] - 200).max() < 4 * 200**0.5
+
+
+@given(st.integers(0, 99), st.sampled_from([3, 150, 400]), st.integers(1, 19_999))
+def test_a_sample_has_every_class_however_the_rows_are_split(seed, classes, cut):
+    y = np.random.default_rng(seed).zipf(2.0 if classes > 3 else 9.0, 20_000) % classes
+    whole = Block(np.zeros((len(y), 1)), y, numbers=np.arange(1, len(y) + 1))
+    sample = drawn(whole)
+    merged = drawn(join([drawn(whole.take(part)) for part in np.split(np.arange(len(y)), [cut])]))
+    assert len(sample.y) == MOST_ROWS and merged.numbers.tolist() == sample.numbers.tolist()
+    assert (np.bincount(sample.y, minlength=y.max() + 1) >= np.bincount(y).clip(max=10)).all()
 
 
 @pytest.mark.parametrize(("last", "most"), [(30, 1), (40, 30), (10**7, 200)])

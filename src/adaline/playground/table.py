@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +12,12 @@ import numpy as np
 from adaline._common.text import counted
 from adaline.errors import InputError
 from adaline.playground.datasets import MOST_POINTS, Dataset
+from adaline.tables.labels import merge_spellings
 from adaline.tables.readers.opening import open_table
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.read import Request, read
 from adaline.tables.readers.sample import ColumnSample
+from adaline.tables.readers.values import Matcher
 
 MOST_CLASSES = 20
 NONE = -1  # as the class column: fit a line. As the class 0: all other classes
@@ -118,6 +121,9 @@ def _as_classes(column: np.ndarray) -> tuple[list[str], np.ndarray] | None:
     """None unless the column has few enough values to be classes."""
     filled = np.not_equal(column, np.array(None)) if column.dtype == object else ~np.isnan(column)
     values, codes = np.unique(column[filled], return_inverse=True)
+    if column.dtype == object:  # a rare spelling joins the usual one, as in training
+        usual = sorted(merge_spellings("", Counter(column[filled]), notes=[]))
+        values, codes = np.array(usual, object), np.array(list(map(Matcher(usual), values)), np.intp)[codes]
     if not 2 <= len(values) <= MOST_CLASSES:
         return None
     every = np.full(len(column), -1)

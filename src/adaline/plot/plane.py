@@ -49,8 +49,9 @@ class Trend(NamedTuple):
         return next((trend for trend in trends if np.abs(trend.at(points) - outputs).max() <= allowed), None)
 
     def at(self, points: np.ndarray) -> np.ndarray:
-        scaled = (points - self.centre) * self.gain
-        return (scaled[:, None, :] ** _POWERS[: len(self.coefficients)]).prod(axis=2) @ self.coefficients
+        scaled, powers = (points - self.centre) * self.gain, _POWERS[: len(self.coefficients)]
+        across, up = (np.vander(values, powers.max() + 1, increasing=True) for values in scaled.T)
+        return (across[:, powers[:, 0]] * up[:, powers[:, 1]]) @ self.coefficients
 
 
 class Plane:

@@ -16,6 +16,7 @@ from adaline.plot.subject import Names, Subject, earlier_steps, subject_of
 
 MOST_ROWS = 2_000
 _MOST_VALUES = 4_000_000
+_LEAST_OF_A_CLASS = 10
 
 
 class Inputs(NamedTuple):
@@ -46,10 +47,21 @@ def lowest(keys: np.ndarray, count: int) -> np.ndarray:
 
 
 def drawn(block: Block, seed: int = 0) -> Block:
-    """Each row number hashes to a lottery ticket, so a sample of joined samples is the sample of the whole."""
+    """A random sample that has a few rows of every class, however rare.
+
+    Rows are ranked by a hash of their number, so a sample of joined samples is the sample of the whole.
+    """
     assert block.numbers is not None
-    tickets = splitmix64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0], block.numbers.astype(np.uint64))
-    return block.take(lowest(tickets, int(np.clip(_MOST_VALUES // block.x.shape[1], 50, MOST_ROWS))))
+    keys = splitmix64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0], block.numbers.astype(np.uint64))
+    size = int(np.clip(_MOST_VALUES // block.x.shape[1], 50, MOST_ROWS))
+    kept = lowest(keys, size)
+    if block.y.ndim == 1 and len(kept) < len(keys):
+        rare = np.bincount(block.y[kept], minlength=block.y.max() + 1) < _LEAST_OF_A_CLASS
+        rows = np.union1d(kept, np.flatnonzero(rare[block.y]))
+        rows = rows[np.lexsort((keys[rows], block.y[rows]))]
+        place_in_class = np.arange(len(rows)) - np.searchsorted(block.y[rows], block.y[rows])
+        kept = np.sort(rows[np.lexsort((keys[rows], place_in_class >= _LEAST_OF_A_CLASS))[:size]])
+    return block.take(kept)
 
 
 def rows_of(model: Any, X: Any, y: Any, classify: bool, names: Names = None) -> tuple[Subject, Sample]:
