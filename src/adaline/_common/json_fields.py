@@ -37,6 +37,6 @@ def numbers(holder: Any, key: str, count: int, optional: bool = False) -> Any:
     items = list_of(holder, key, int, float, optional=optional)
     if items is None:
         return None
-    require(len(items) == count, f"'{key}' has {len(items)} values where {count} belong")
+    require(len(items) == count, f"'{key}' has {len(items)} values, but needs {count}")
     require(all(abs(item) < 1e308 for item in items), f"'{key}' holds a number that is not finite")
     return [float(item) for item in items]

@@ -54,7 +54,7 @@ def command(list_all: bool) -> None:
     show_weights(summary)
     say()
     wrong = summary["misclassified"]
-    say(f"An output from 0.5 up means versicolor. {wrong} flowers come out wrong{'.' if list_all else ':'}")
+    say(f"An output of 0.5 or more means versicolor. {wrong} flowers come out wrong{'.' if list_all else ':'}")
     say()
     rows, names = Scorer(fit.model).by_row(flowers), summary["classes"]
     lines = [["row", "species", "target", "output", "error", "taken for", "verdict"]]

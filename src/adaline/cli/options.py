@@ -46,7 +46,7 @@ reader_options = _group(
         "--na": {
             "metavar": "TOKEN",
             "multiple": True,
-            "help": "Also marks a missing value. May be repeated.",
+            "help": "Text that marks a missing value, such as -999. May be repeated.",
         },
         "--encoding": {"metavar": "E", "help": "The text encoding, if not UTF-8: cp1252, cp932, utf-16…"},
         "--sep": {"metavar": "S", "help": "The separator: a character, 'tab' or 'space'."},
@@ -55,7 +55,7 @@ reader_options = _group(
             "metavar": "N",
             "type": int,
             "default": 0,
-            "help": "Lines to pass over, blank ones too.",
+            "help": "The number of lines to skip at the top, counting blank ones.",
         },
         "--header/--no-header": {"default": None, "help": "Whether the first row names the columns."},
         "--sheet": {"metavar": "S", "help": "The sheet of a workbook, by name or position."},
@@ -72,11 +72,14 @@ column_options = _group(
         },
         "--features": column_list("The columns to learn from, comma-separated."),
         "--drop": column_list("Columns to leave out."),
-        "--categorical": column_list("Columns whose numbers or dates are only labels."),
-        "--weight": {"metavar": "COL", "help": "A column of row weights: weight 2 equals the row twice."},
+        "--categorical": column_list("Columns of numbers or dates to treat as categories."),
+        "--weight": {"metavar": "COL", "help": "A column of row weights. A row of weight 2 counts twice."},
         "--classes": column_list("Use only the rows of these classes.", "A,B"),
         "--positive": {"metavar": "LABEL", "help": "Of two classes, the one whose target is 1."},
-        "--task": {"type": click.Choice(["classify", "regress"]), "help": "Default: as the target suggests."},
+        "--task": {
+            "type": click.Choice(["classify", "regress"]),
+            "help": "Default: classify if the target is text or has two values; otherwise regress.",
+        },
         "--missing": {
             "type": click.Choice(["mean", "drop", "error"]),
             "default": "mean",
@@ -84,7 +87,7 @@ column_options = _group(
         },
         "--date-order": {
             "type": click.Choice(["dmy", "mdy", "ymd"]),
-            "help": "For dates such as 03/04/21, where no value settles it.",
+            "help": "The order of day, month and year, if all dates are as ambiguous as 03/04/21.",
         },
     },
 )

@@ -16,7 +16,7 @@ def claim_outputs(outputs: Sequence[str | None], inputs: Iterable[str | None]) -
     context = click.get_current_context()
     context.meta[_TAKEN] = any(map(is_stdout, outputs))
     if context.meta[_TAKEN] and context.params.get("as_json"):
-        raise InputError("--json and another output would both go to standard output. Give that one a file.")
+        raise InputError("--json and another output would both go to standard output. Send the other output to a file.")
 
 
 def stdout_is_taken() -> bool:

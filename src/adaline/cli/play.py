@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 @click.command("play")
 @click.argument("data", required=False)
-@click.option("--port", metavar="N", type=int, default=0, help="Default: a free one.")
+@click.option(
+    "--port", metavar="N", type=int, default=0, help="The port on which to serve the page. Default: a free one."
+)
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @reader_options
 def command(data: str | None, port: int, no_browser: bool, reading: ReadOptions) -> None:

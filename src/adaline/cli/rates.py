@@ -28,11 +28,18 @@ _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 @click.argument("data", nargs=-1, required=True)
 @column_options
 @click.option(
-    "--rate", "rates", metavar="R", type=float, multiple=True, help="May be repeated. Default: around the limits."
+    "--rate",
+    "rates",
+    metavar="R",
+    type=float,
+    multiple=True,
+    help="A rate to try. May be repeated. Default: rates below and above the largest stable one.",
 )
-@click.option("--epochs", metavar="N", type=int, default=100, help="Default: 100.")
+@click.option("--epochs", metavar="N", type=int, default=100, help="The number of epochs at each rate. Default: 100.")
 @reader_options
-@click.option("-o", "--output", metavar="PICTURE", help="Draw the loss curves, as PNG, SVG, PDF or JPEG; - writes PNG.")
+@click.option(
+    "-o", "--output", metavar="PICTURE", help="Draw the loss curves, as PNG, SVG, PDF or JPEG; '-' prints a PNG."
+)
 def command(
     data: tuple[str, ...],
     columns: ColumnOptions,
@@ -43,7 +50,7 @@ def command(
 ) -> None:
     """Compare learning rates, on raw and on standardised features.
 
-    Shows the rate from which batch descent explodes, and the one at which it converges fastest.
+    Shows the rate above which batch descent diverges, and the one at which it converges fastest.
 
     \b
     Example:

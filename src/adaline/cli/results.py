@@ -58,7 +58,7 @@ def _show_figures(summary: dict[str, Any]) -> None:
 
 def _show_effects(effects: list[dict[str, Any]]) -> None:
     shown = effects[:_MOST_FEATURES]
-    say("Columns and pairs by their effect, the standard deviation of what each adds to the output:")
+    say("Columns and pairs, ranked by the standard deviation of what each adds to the output:")
     exponent = int(f"{shown[0]['effect']:e}".partition("e")[2])
     style = f".{max(0, 3 - exponent)}f" if -5 < exponent < 12 else ".3e"  # four digits of the largest
     show_aligned([(own["name"], own["kind"], f"{own['effect']:{style}}") for own in shown], left=2, indent="  ")
@@ -77,7 +77,7 @@ def show_weights(summary: dict[str, Any]) -> None:
     if len(names) > _MOST_FEATURES:
         effects = [max(abs(own[i]) for own in weights) * std for i, std in enumerate(summary["std"])]
         shown = sorted(shown, key=lambda i: -effects[i])[:_LARGEST_FEATURES]
-        say(f"The {len(shown)} largest weights, by their effect for one standard deviation of the feature:")
+        say(f"The {len(shown)} largest weights, ranked by weight × standard deviation of the feature:")
     rows = [["", *summary["neurons"]] if several else ["", "weight"], ["(bias)", *map(number, bias)]]
     show_aligned(rows + [[names[i], *(number(own[i]) for own in weights)] for i in shown], indent="  ")
     if len(shown) < len(names):

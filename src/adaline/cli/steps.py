@@ -23,14 +23,16 @@ if TYPE_CHECKING:
 
 @click.command("steps")
 @click.argument("data")
-@click.option("--eta", metavar="E", type=float, default=0.1, help="The step, twice train's --rate. Default: 0.1.")
-@click.option("--epochs", metavar="N", type=int, default=1, help="Default: 1.")
+@click.option(
+    "--eta", metavar="E", type=float, default=0.1, help="The step size, which is twice train's --rate. Default: 0.1."
+)
+@click.option("--epochs", metavar="N", type=int, default=1, help="The number of passes over the rows. Default: 1.")
 @click.option("--init", metavar="B,W1,...", help="Start weights, the bias first, or one number for all. Default: 0.")
 @click.option(
     "--on-divergence",
     type=click.Choice(["raise", "warn"]),
     default="raise",
-    help="If the error explodes: stop (default), or warn and list the updates.",
+    help="If learning diverges: stop (default), or warn and list the updates.",
 )
 @column_options
 @reader_options

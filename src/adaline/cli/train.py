@@ -21,18 +21,18 @@ if TYPE_CHECKING:
 @click.command("train")
 @click.argument("data", nargs=-1, required=True)
 @column_options
-@click.option("--expand", is_flag=True, help="Add curves and pairs of columns, as far as held-out error gains.")
+@click.option("--expand", is_flag=True, help="Add the curves and pairs of columns that lower held-out error.")
 @click.option(
     "--multiclass",
     type=click.Choice(["auto", "pairs", "rest"]),
     default="auto",
-    help="For 3 or more classes.",
+    help="With 3 or more classes: a neuron for each pair of classes, or for each class against the rest.",
 )
 @click.option(
     "--solver",
     type=click.Choice(["auto", "exact", "batch", "online"]),
     default="auto",
-    help="Default: exact, unless options below ask for descent.",
+    help="Default: online with --batch-size; batch with --rate, --epochs or --init; otherwise exact.",
 )
 @click.option(
     "--rate",
@@ -41,20 +41,24 @@ if TYPE_CHECKING:
     type=float,
     help="The learning rate: a step is 2·R·mean(error·x), so R is half a textbook's eta. Default: a stable one.",
 )
-@click.option("--epochs", metavar="N", type=int, help="Default: until converged.")
+@click.option("--epochs", metavar="N", type=int, help="The number of passes over the rows. Default: until converged.")
 @click.option("--batch-size", metavar="N", type=int, help="Rows in each step of the online solver.")
 @click.option(
-    "--alpha", metavar="A", help="The L2 penalty, or 'auto'. Default: auto, or 0 once a learning option is given."
+    "--alpha",
+    metavar="A",
+    help="The L2 penalty, or 'auto' to choose it by held-out error. "
+    "Default: auto, but 0 with --solver, --rate, --epochs, --init or --batch-size.",
 )
 @click.option(
     "--calibrate/--no-calibrate",
     default=None,
-    help="Learn probabilities, and predict the likeliest class. Default: yes, until a learning option is given.",
+    help="Learn probabilities, and predict the likeliest class. "
+    "Default: on, but off with --solver, --rate, --epochs, --init, --batch-size or a number for --alpha.",
 )
 @click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
 @click.option("--init", metavar="zeros|random|B,W1,…", help="Start weights, the bias first.")
 @click.option(
-    "--seed", "random_state", metavar="N", type=int, default=0, help="For shuffling, folds and random starts."
+    "--seed", "random_state", metavar="N", type=int, default=0, help="The seed for shuffling, folds and random starts."
 )
 @click.option("--standardize/--no-standardize", default=True, help="Learn on standardised features (default).")
 @click.option("--shuffle/--no-shuffle", default=True, help="Whether the online solver shuffles the rows (default).")
@@ -62,10 +66,10 @@ if TYPE_CHECKING:
     "--on-divergence",
     type=click.Choice(["raise", "warn"]),
     default="raise",
-    help="If the error explodes: stop (default), or go on and warn.",
+    help="If learning diverges: stop (default), or go on and warn.",
 )
-@click.option("--cv", metavar="K", type=int, help="Also give held-out figures from K folds.")
-@click.option("--ordered", is_flag=True, help="Test each fold on the rows that follow its training rows.")
+@click.option("--cv", metavar="K", type=int, help="Also give held-out figures, by K-fold cross-validation.")
+@click.option("--ordered", is_flag=True, help="For rows in time order: --cv tests only on later rows.")
 @reader_options
 @click.option("--scheduler", metavar="ADDRESS", help="Train on a Dask cluster; 'local' starts one.")
 @click.option("--model", metavar="FILE", help="Save the model as JSON.")
@@ -104,7 +108,7 @@ def command(
     settings = table_settings(_penalty(alpha), expand=expand, record_weights=bool(history), **learning)
     claim_outputs([model, history, report], data)
     if settings.method == "exact" and (settings.learning_rate or settings.epochs or init):
-        note("The exact solver has no use for --rate, --epochs or --init.")
+        note("The exact solver does not use --rate, --epochs or --init.")
     with (
         progress("Training") as update,
         training(data, reading, columns, settings, cross_validation(cv, ordered), scheduler, update, expand) as done,

@@ -48,7 +48,7 @@ class Calibration(ABC):
             return TwoClassCalibration(knot, level, below, above)
         sharpness, offsets = float(_numbers(data, "sharpness", positive=True)), _numbers(data, "offsets", classes)
         if not 0 <= (doubt := float(_numbers(data, "doubt"))) < 1:
-            raise InputError("The calibration's 'doubt' must be from 0 to below 1.")
+            raise InputError("The calibration's 'doubt' must be at least 0 and less than 1.")
         if multiclass.scheme == "rest":
             mixing = _numbers(data, "mixing", classes, classes) if "mixing" in data else None
             return OneVsRestCalibration(sharpness, offsets, doubt, mixing)

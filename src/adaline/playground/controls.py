@@ -81,7 +81,7 @@ def status(session: Session) -> Json:
     limit, exact = run.stable_rate, run.per_epoch == 1
     warning = ""
     if session.state.rate > limit * (1 + 1e-9) and exact:
-        warning = "The rate is above the stable limit, so each step overshoots by more than it gains."
+        warning = "The rate is above the stable limit, so each step overshoots and the loss grows."
     elif session.state.rate > limit and run.losses[-1] > 10 * run.losses[0]:
         warning = "At this rate the updates overshoot, and the loss grows."
     return {

@@ -74,7 +74,7 @@ def built_in() -> dict[str, Dataset]:
         ),
         "outlier": Dataset(
             "An outlier",
-            "The far point is on its own side, yet its large error pulls the boundary. Play, then drag it.",
+            "The far point is classified correctly, but its large error pulls the boundary. Play, then drag it.",
             np.vstack([np.insert(near, 2, 0, axis=1), np.insert(1 - near, 2, 1, axis=1), [[15, 15, 1]]]),
             settings={"rate": 0.4, "start": (0.5, 0.1, 0.35)},
         ),

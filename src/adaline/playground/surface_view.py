@@ -22,8 +22,8 @@ def surface_view(session: Session) -> Json:
     places, here = np.array(frame.places(_on_axes(session, run.path[shown]))), int(np.searchsorted(shown, position))
     weights, distances = _sliced_at(session), np.abs(places - 0.5).max(axis=1)
     if pair is None:
-        bowl, labels = run.surface.folded_bowl, ["gentle directions", "steep directions"]
-        caption = "The axes show how far all weights are from the optimum (★). The whole path lies on its true loss."
+        bowl, labels = run.surface.folded_bowl, ["distance in flat directions", "distance in steep directions"]
+        caption = "The axes show how far all weights are from the optimum (★). Each ring joins weights of equal loss."
     else:
         bowl, labels = run.surface.slice_through(weights, pair), [names[i] for i in pair]
         held = " and ".join(f"{name} {number(weights[i], 3)}" for i, name in enumerate(names) if i not in pair)

@@ -27,8 +27,8 @@ def decision_boundary(
     """Plot the rows over the regions of the classes, and ring those that the model gets wrong.
 
     Every row lies in the region of the class that the model gives it. With more than two features, that can
-    take moving each row by what the other features add to its output; the axes then say "adjusted". Where many
-    classes and features have no such flat view, the rows are drawn without regions.
+    take moving each row by what the other features add to its output; the axes then say "adjusted". Where a plane
+    cannot show that many classes and features, the rows are drawn without regions.
 
     Parameters
     ----------
@@ -66,12 +66,14 @@ def draw_view(ax: Axes, plane: Plane, model: Model, view: View, low: np.ndarray,
     assert subject.classes is not None
     notes, count = sample.notes, len(subject.classes)
     if outputs is None:
-        notes.append(f"no regions: {count:,} classes in {plane.others + 2:,} features have no flat view")
+        notes.append(f"no regions: a plane cannot show {count:,} classes in {plane.others + 2:,} features")
     else:
         _draw_regions(ax, lambda places: subject.decide(outputs(places)), low, high, count)
         if plane.others:
             others = counted(plane.others, "other feature")
-            notes.append(f"rows are moved by the effect of {others}" if view.moved else f"with the trend of {others}")
+            notes.append(
+                f"rows are moved by the effect of {others}" if view.moved else f"{others} estimated from these two"
+            )
     for code in np.unique(sample.y):
         label = look.plain(subject.classes[code], 20) if count <= MOST_NAMED_CLASSES else None
         ax.scatter(*view.points[sample.y == code].T, label=label, zorder=2.5, **look.dots(code, len(sample.y)))

@@ -30,7 +30,7 @@ def descent_path(
         Features by name or by position from 0, or "bias". The contours are then a slice through the optimum,
         and carry numbers only if the path lies in that slice. By default every point of the path lies on the
         contour of its true loss: the axes are two weights if no others move, and otherwise the distances from
-        the optimum in the gentle and in the steep directions of the surface.
+        the optimum in the flat and in the steep directions of the surface.
     neuron : int
         The row of `coef_`, where there are several.
     names : list of str, optional
@@ -52,7 +52,7 @@ def descent_path(
     fit, (index, column) = subject.descent, subject.locate(neuron)
     problem = fit.problems[index]
     if not problem.statistics.has_gram or fit.optimum is None:
-        raise InputError("This fit worked on the rows, and kept no Gram matrix from which to draw the error surface.")
+        raise InputError("The data is too wide to draw the error surface: this fit kept no Gram matrix.")
     epochs = look.shown_epochs(len(fit.losses), 200)
     path = subject.points(index, epochs)[:, :, column]
     surface = ErrorSurface.of(
@@ -63,7 +63,7 @@ def descent_path(
     else:
         pair = _furthest_two(path - surface.optimum, problem.settings.fit_intercept)
     if 0 in pair and not problem.settings.fit_intercept:
-        raise InputError("This model has no bias, and the plot needs two weights that learn.")
+        raise InputError("This model has no bias, and the plot needs at least two weights.")
 
     notes = []
     if subject.diverged and (kept := _before_explosion(path - surface.optimum)) < len(path):
@@ -75,7 +75,7 @@ def descent_path(
     true = np.allclose(bowl.loss(places), losses, rtol=1e-6, atol=1e-12 * losses[0])
     if not true and weights is None:
         bowl, places, true = surface.folded_bowl, surface.fold(path), True
-        labels = [f"{kind} directions" for kind in ("gentle", "steep")]
+        labels = [f"distance in {kind} directions" for kind in ("flat", "steep")]
         notes.append(f"axes: how far all {len(surface.eigenvalues):,} weights are from the optimum")
     if problem.settings.standardize or subject.prescaled:
         labels = [f"{label}, standardised" for label in labels]

@@ -126,13 +126,14 @@ def _draw_learning(page: Page, subject: Subject, fit: Fit) -> None:
     if fit.method == "exact":
         page.picture_notes.append("The exact solver needs no epochs. To watch the neuron learn, add --solver batch.")
         return
-    page.draw("Loss curve", "The loss in each epoch, and its least value.", plot.loss_curve, subject)
+    page.draw("Loss curve", "The loss after each epoch, and the lowest possible loss.", plot.loss_curve, subject)
     if fit.history is None and not can_replay(fit):
-        page.picture_notes.append("The weights of a run this large are recorded, and plotted, only with --history.")
+        page.picture_notes.append("This run is large, so its weights are plotted only if you add --history.")
         return
-    page.draw("Weights over the epochs", "From the start weights to where they end.", plot.weight_history, subject)
+    page.draw("Weights over the epochs", "The bias and each weight after each epoch.", plot.weight_history, subject)
     if fit.problems[0].statistics.has_gram:
-        page.draw("Path of descent", "Each point lies on the contour of its loss.", plot.descent_path, subject)
+        caption = "The weights move downhill towards the optimum. Each ring joins weights of equal loss."
+        page.draw("Path of descent", caption, plot.descent_path, subject)
 
 
 def _draw_rows(page: Page, subject: Subject, sample: Sample) -> None:
@@ -143,12 +144,12 @@ def _draw_rows(page: Page, subject: Subject, sample: Sample) -> None:
         )
     rows = subject, sample, None
     if subject.classes is None:
-        page.draw(
-            "Predicted against actual", "A perfect model puts every row on the line.", plot.predicted_actual, *rows
-        )
-        page.draw("Residuals", "A curved pattern means that the relation is not linear.", plot.residuals, *rows)
+        caption = "The closer a dot is to the diagonal, the better that row's prediction."
+        page.draw("Predicted against actual", caption, plot.predicted_actual, *rows)
+        caption = "Each row's error. A curved pattern means that the relation is not linear."
+        page.draw("Residuals", caption, plot.residuals, *rows)
         return
-    # A curved boundary in more than two features has no flat view that says much.
+    # A curved boundary in more than two features cannot be shown usefully in a plane.
     flat = subject.expansion.plain == 2 if subject.expansion else len(subject.features) > 1
     if flat and len(subject.classes) <= MOST_NAMED_CLASSES:
         page.draw("Decision boundary", "Rows that the model gets wrong are ringed.", plot.decision_boundary, *rows)

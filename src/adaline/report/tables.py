@@ -30,7 +30,7 @@ def weights_table(trained: Predictor, std: list[float] | None) -> Table:
     values = values[: 1 + min(_MOST_FEATURES, _MOST_WEIGHTS // values.shape[1])]
     digits = 7 if len(model.bias) <= 3 else 4
     rows = [[Cell(name), *(_number(value, digits) for value in own)] for name, own in zip(names, values, strict=False)]
-    remark, head = "The output is the bias plus each feature, in its own units, times its weight.", ["weight"]
+    remark, head = "The output is the bias plus the sum of weight × feature, in the table's own units.", ["weight"]
     if len(model.bias) > 1:
         head = trained.neuron_names[:_MOST_NEURONS]
         remark += " Each neuron's target is 1 for the class named first."
@@ -39,7 +39,7 @@ def weights_table(trained: Predictor, std: list[float] | None) -> Table:
         shares = np.abs(effects) / (np.abs(effects).max() or 1.0)
         bars = [Cell(""), *(Cell(f"{e + 0.0:.3g}", "bar", share) for e, share in zip(effects, shares, strict=True))]
         rows, head = [[*row, bar] for row, bar in zip(rows, bars, strict=False)], [*head, "per std"]
-        remark += " Per std is the weight times the feature's standard deviation, which makes weights comparable."
+        remark += " To compare features, use 'per std': the weight times the feature's standard deviation."
     remark += " The largest effects come first." * ranked
     if values.size < model.weights.size + model.bias.size:
         remark += (
@@ -66,7 +66,10 @@ def confusion_table(score: ClassScore, classes: list[Any]) -> Table:
         look = "none" if not count else "right" if actual == predicted else "wrong"
         rows[actual].append(Cell(_count(count), look, count and count / score.actual[actual]))
     rows = [[*row, Cell("" if own is None else percentage(own))] for row, own in zip(rows, score.recall, strict=True)]
-    remark = "Each line is an actual class, and each column a predicted one. Recall is the share predicted rightly."
+    remark = (
+        "Each line is an actual class, and each column a predicted one. "
+        "Recall is the share of a class's rows that are predicted correctly."
+    )
     return Table("Confusion matrix", remark + weighted, ["actual", *names, "recall"], rows)
 
 
@@ -76,7 +79,7 @@ def _count(weight: float) -> str:
 
 def worst_table(misses: Misses, classes: list[Any] | None) -> Table:
     worst = [[values[i] for values in misses[:4]] for i in np.argsort(-misses.size, kind="stable")]
-    counting = "Rows count from 1, after any header, skipped rows too."
+    counting = "Row 1 is the first row of data, and skipped rows keep their numbers."
     if classes is None:
         rows = [[Cell(str(row)), *map(_number, (y, output, y - output))] for row, y, output, _ in worst]
         return Table("Worst rows", f"The largest errors. {counting}", ["row", "actual", "predicted", "error"], rows)
@@ -84,6 +87,10 @@ def worst_table(misses: Misses, classes: list[Any] | None) -> Table:
         [Cell(str(row)), Cell(str(classes[y]), "name"), Cell(str(classes[predicted]), "name"), _number(output)]
         for row, y, predicted, output in worst
     ]
-    rival = " The output is that of the row's own class against its closest rival." * (len(classes) > 2)
-    remark = f"The wrong rows furthest past the threshold.{rival} {counting}" if rows else "No row is wrong."
+    rival = " The output compares the row's own class with its closest rival." * (len(classes) > 2)
+    remark = (
+        f"The misclassified rows that lie furthest from the threshold.{rival} {counting}"
+        if rows
+        else "No row is wrong."
+    )
     return Table("Worst rows", remark, ["row", "actual", "predicted", "output"], rows)

@@ -92,7 +92,7 @@ def _default_target(table: Table, sample: ColumnSample | None, options: ColumnOp
     if sample.numeric[last] or not sample.numeric[last - 1] or not _hardly_repeats(sample, last):
         return last
     notes.append(
-        f"The last column, '{table.names[last]}', is text that hardly repeats, so the target is "
+        f"The last column, '{table.names[last]}', is mostly unique text, so the target is "
         f"'{table.names[last - 1]}'. Name another with {option('target')}."
     )
     return last - 1
@@ -125,7 +125,7 @@ def _target(table: Table, sample: ColumnSample | None, position: int, options: C
         is_text = bool(options.task) or sample.distinct(position) == 2
     elif is_text and not (options.task or declared) and _hardly_repeats(sample, position):
         raise InputError(
-            f"The target '{name}' is text that hardly repeats, so it cannot be learnt. "
+            f"The target '{name}' is mostly unique text, so it cannot be learnt. "
             f"Name the right column with {option('target')}, or insist with {option('task', 'classify')}."
         )
     words = sample.literal_words(position) if is_text else ()

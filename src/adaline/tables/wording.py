@@ -46,7 +46,9 @@ def method_lines(summary: dict[str, Any]) -> list[Line]:
         gain = f"chosen; it lowers the estimated held-out error by {percentage(summary['alpha_gain'])}"
         lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", gain))
     elif "alpha_gain" in summary and summary["alpha"]:
-        lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", "chosen, since there are no rows to spare"))
+        lines.append(
+            ("Penalty", f"alpha {summary['alpha']:.4g}", "chosen, since the weights could fit any targets without it")
+        )
     elif summary.get("alpha"):
         lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", "as given"))
     elif "alpha_gain" in summary:

@@ -182,8 +182,8 @@ class EchoCanceller:
         if abs(played - heard * ratio) > (0 if ratio == 1 else _ROUNDING * max(ratio, 1)):
             raise InputError(
                 f"The microphone has {heard:,} samples, so the loudspeaker should have {round(heard * ratio):,}, not "
-                f"{played:,}. If its sample rate differs, give {option('reference_rate')}; if its blocks do, pass them "
-                "to play()."
+                f"{played:,}. If its sample rate differs, give {option('reference_rate')}. "
+                "If its blocks differ in length, pass them to play()."
             )
 
     def _enqueue(self, samples: np.ndarray) -> None:

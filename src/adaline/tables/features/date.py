@@ -150,8 +150,8 @@ class DateColumn(Column):
             order = column.order or (column._settle_order(readings) if unordered else None)
             learnt.append(own := replace(column, order=order)._learn(readings[order or "ymd"], bool(gaps), fill))
             how = f", {ORDERS[order]}" if order and unordered else ""
-            flag = f" {gaps:,} missing got the mean, and a flag." if gaps else ""
-            notes.append(f"'{own.name}' holds dates or times{how}. It gives: {listing(['trend', *own.cycles])}.{flag}")
+            flag = f" Missing dates ({gaps:,}) were filled with the mean, and flagged." if gaps else ""
+            notes.append(f"'{own.name}' holds dates or times{how}. Features: {listing(['trend', *own.cycles])}.{flag}")
         return learnt
 
     def _settle_order(self, readings: dict[str, _Reading]) -> str:
@@ -165,7 +165,8 @@ class DateColumn(Column):
         if not readings:
             raise InputError(
                 f"Column '{self.name}' has dates with the day first and others with the month first. "
-                f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')} will name the first line that differs."
+                f"Give {option('date_order', 'dmy')} or {option('date_order', 'mdy')} "
+                "to find the first line that differs."
             )
         raise InputError(
             f"No date in column '{self.name}' shows whether the day or the month comes first. Say which with "

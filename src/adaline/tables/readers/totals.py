@@ -46,7 +46,7 @@ def check_subtotals(table: Table, cells: Cells, numbers: np.ndarray, levels: dic
         matching = _adds_up(numbers[row], np.nansum(numbers[after:row], axis=0)) & (row - after > 1)
         if matching.any() and matching.sum() >= np.count_nonzero(np.nan_to_num(numbers[row])):
             raise InputError(
-                f"{table.place(cells, row, position)}: '{column[row]}' stands by the sums of the rows above, "
+                f"{table.place(cells, row, position)}: '{column[row]}' is beside the sums of the rows above, "
                 "so this is a row of totals and not data. Remove the subtotals from the table."
             )
         after = row + 1
