@@ -116,7 +116,7 @@ def test_remarks_in_the_last_column_are_not_the_target():
     summary = train_table(table).summary
     assert (summary["target"], summary["ignored"]) == ("y", ["remark"])
     assert any("so the target is 'y'" in line for line in summary["decisions"])
-    with pytest.raises(InputError, match="hardly repeats"):
+    with pytest.raises(InputError, match="mostly unique"):
         train_table(table, target="remark")
 
 
