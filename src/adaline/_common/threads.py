@@ -33,6 +33,11 @@ def _blas_libraries(with_scipy: bool) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def blas_architectures() -> set[str | None]:
+    """The processors whose kernels the loaded libraries use, where they say so."""
+    return {getattr(library, "architecture", None) for library in _blas().lib_controllers}
+
+
 def _allowed_threads() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
 

@@ -5,19 +5,28 @@ BLAS is called through `dot`, which lets other threads run; `@` does not when it
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
 from adaline.linear.statistics.compiling import worth_compiling
 from adaline.linear.statistics.rows import Block, Matrix, Rows, cache_rows, is_sparse, shifted, spans
+from adaline.linear.statistics.strips import WIDEST, ProductSum
 
-_NARROW = 64  # features; below this, copying the rows costs more than sweeping over them again
+_FEW_FEATURES = 8  # NumPy and BLAS both loop slowly along rows shorter than this
+_FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
 _MOST_BUFFER_ROWS = 4096  # wide rows are multiplied several times their width at a time, up to this many
+_JOINED_ROWS = 64  # shifted as one long row, which is three times as fast as one short row at a time
+_CACHE_LINE = 8  # float64 values
 
-_WIDEST_COMPILED = 600  # features; past this, BLAS's blocking for the caches wins
+_WIDEST_COMPILED = 400  # features; past this, BLAS's blocking for the caches wins
+_SAVED_PER_VALUE = 4e-10  # seconds, by the compiled loop, at any width up to that
 _COMPILED_PIECE_VALUES = 2**20  # summed apart, so that rounding errors do not grow with the row count
+
+Pieces = Callable[[int], Iterator[Block]]  # the rows, so many at a time
 
 
 class Sums(NamedTuple):
@@ -29,9 +38,7 @@ class Sums(NamedTuple):
 
 
 def compiles_products(rows: Rows) -> bool:
-    """The kernel saves about 1 ns a value, and as much again for each hundred features."""
-    narrow = rows.density is None and rows.features <= _WIDEST_COMPILED
-    return narrow and worth_compiling(rows, 1e-9 * (1 + rows.features / 100))
+    return rows.density is None and rows.features <= _WIDEST_COMPILED and worth_compiling(rows, _SAVED_PER_VALUE)
 
 
 def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diagonal: bool, compiled: bool) -> Sums:
@@ -43,51 +50,103 @@ def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diago
             return iter([block])
         return (block.take(span if index is None else index[span]) for span in spans(count, size))
 
+    if diagonal or is_sparse(x):
+        return _sparse_or_diagonal_sums(pieces(2 * cache_rows(x)), origin, d, diagonal)
     if compiled:
-        return _sums_compiled(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
-    as_it_is = block.weight is None and x.dtype == np.float64 and not origin[:d].any()
-    if diagonal or is_sparse(x) or (as_it_is and x.flags.c_contiguous and d < _NARROW):
-        return _sums_in_place(pieces(2 * cache_rows(x)), origin, d, diagonal)
-    size = min(count, cache_rows(x, least=min(4 * d, _MOST_BUFFER_ROWS)))
-    buffer = np.ones((size, len(origin) + 1), order="F" if x.strides[0] < x.strides[1] else "C")
-    return _sums_in_buffer(pieces(size), origin, d, buffer)
-
-
-def _from_bordered(total: np.ndarray) -> Sums:
-    """From the products of [x, targets, 1] with itself."""
+        total = _compiled_products(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
+    elif count * d < _FEW_VALUES or d > WIDEST:
+        total = _products_in_buffer(pieces, origin, block, count)
+    else:
+        total = _products_in_strips(pieces, origin, block, count)
     return Sums(total[-1, -1], total[-1, :-1], total[:-1, :-1])
 
 
-def _sums_compiled(pieces: Iterator[Block], origin: np.ndarray) -> Sums:
+def _products_in_buffer(pieces: Pieces, origin: np.ndarray, block: Block, count: int) -> np.ndarray:
+    """Σ weight·r·rᵀ for the rows r = [[x, targets] − origin, 1]. The columns after x's are called the border."""
+    d = block.x.shape[1]
+    size = min(count, cache_rows(block.x, least=min(4 * d, _MOST_BUFFER_ROWS)))
+    column_major = d <= 2 * _FEW_FEATURES or block.x.strides[0] < block.x.strides[1]
+    buffer = np.empty((size, len(origin) + 1), order="F" if column_major else "C")
+    buffer[:, -1] = 1.0
+
+    def product(piece: Block) -> np.ndarray:
+        rows = buffer[: len(piece.y)]
+        _fill_border(rows[:, d:], _shift_into(rows[:, :d], piece.x, origin[:d]), piece, origin[d:])
+        return rows.T @ rows  # `dot` would copy the last piece of a column-major buffer
+
+    return reduce(iadd, map(product, pieces(size)))
+
+
+def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count: int) -> np.ndarray:
+    """The same for many narrow rows. x is copied only if it has to change, or if its rows are very short."""
+    x, d, width = block.x, block.x.shape[1], len(origin) + 1
+    joined = d <= _FEW_FEATURES  # then x and its border are multiplied as one
+    column_major = joined or x.strides[0] < x.strides[1]
+    for_blas = x.dtype == np.float64 and x.flags.aligned and min(x.strides) == x.itemsize
+    in_place = for_blas and not joined and block.weight is None and not origin[:d].any()
+    products = ProductSum(count, width, 0, True) if joined else ProductSum(count, d, width - d, column_major)
+    size = products.piece_rows
+    columns = _column_major_buffer(size, width if column_major and not in_place else width - d)
+    columns[:, -1] = 1.0
+    buffer = None if in_place else columns[:, :d] if column_major else np.empty((size, d))
+    corner = np.zeros((width - d,) * 2)
+    for piece in pieces(size):
+        rows = len(piece.y)
+        x = piece.x if buffer is None else _shift_into(buffer[:rows], piece.x, origin[:d])
+        border = columns[:rows, d - width :]
+        _fill_border(border, x, piece, origin[d:])
+        if joined:
+            products.add(columns[:rows], border[:, :0])
+        else:
+            products.add(x, border)
+            corner += np.vecdot(border.T[:, None], border.T) if len(corner) <= 2 else border.T @ border
+    total = products.total()
+    total[d:, d:] += corner
+    return total
+
+
+def _compiled_products(pieces: Iterator[Block], origin: np.ndarray) -> np.ndarray:
     from adaline.linear.statistics.gram_kernels import dense_products  # loads Numba
 
     total = np.zeros((len(origin) + 1,) * 2)
     for piece in pieces:
         y = piece.y if piece.y.ndim == 2 else np.empty((len(piece.y), 0))
         total += dense_products(piece.x, y, piece.weight, origin)
-    return _from_bordered(total)
+    return total
 
 
-def _sums_in_buffer(pieces: Iterator[Block], origin: np.ndarray, d: int, buffer: np.ndarray) -> Sums:
-    """Pieces are shifted and weighted into a buffer, whose last column is 1, and one product gives all the sums."""
-    total, moved = np.zeros((buffer.shape[1],) * 2), origin[:d].any()
-    for piece in pieces:
-        rows = buffer[: len(piece.y)]
-        if moved:
-            np.subtract(piece.x, origin[:d], out=rows[:, :d])
-        else:
-            rows[:, :d] = piece.x
-        if len(origin) > d:
-            np.subtract(piece.y, origin[d:], out=rows[:, d:-1])
-        if piece.weight is not None:
-            rows[:, -1] = 1.0
-            rows *= np.sqrt(piece.weight)[:, None]
-        total += rows.T.dot(rows)
-    return _from_bordered(total)
+def _fill_border(border: np.ndarray, x: np.ndarray, piece: Block, origin: np.ndarray) -> None:
+    """Write the shifted targets before the column of ones, and multiply both and `x` by the roots of the weights."""
+    if len(origin):
+        np.subtract(piece.y, origin, out=border[:, :-1])
+    if piece.weight is not None:
+        np.sqrt(piece.weight, out=border[:, -1])
+        x *= border[:, -1:]
+        border[:, :-1] *= border[:, -1:]
 
 
-def _sums_in_place(pieces: Iterator[Block], origin: np.ndarray, d: int, diagonal: bool) -> Sums:
-    """For where copying the rows would cost more than a few further sweeps over them."""
+def _column_major_buffer(rows: int, columns: int) -> np.ndarray:
+    """Columns start on a cache line, and lie an odd number of lines apart, so that they do not evict each other."""
+    length = -(-rows // _CACHE_LINE) * _CACHE_LINE | _CACHE_LINE
+    space = np.empty(length * columns + _CACHE_LINE)
+    skip = -space.ctypes.data // space.itemsize % _CACHE_LINE
+    return space[skip : skip + length * columns].reshape(columns, length).T[:rows]
+
+
+def _shift_into(buffer: np.ndarray, x: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    if not np.count_nonzero(origin):
+        buffer[:] = x
+    elif buffer.flags.c_contiguous and len(x) % _JOINED_ROWS == 0:
+        if x.dtype != buffer.dtype or not x.flags.c_contiguous:
+            buffer[:], x = x, buffer
+        joined = -1, _JOINED_ROWS * len(origin)
+        np.subtract(x.reshape(joined), np.tile(origin, _JOINED_ROWS), out=buffer.reshape(joined))
+    else:
+        np.subtract(x.T, origin[:, None], out=buffer.T)
+    return buffer
+
+
+def _sparse_or_diagonal_sums(pieces: Iterator[Block], origin: np.ndarray, d: int, diagonal: bool) -> Sums:
     width = len(origin)
     weight, sums, products = 0.0, np.zeros(width), np.zeros(width if diagonal else (width, width))
     for piece in pieces:
@@ -100,7 +159,7 @@ def _sums_in_place(pieces: Iterator[Block], origin: np.ndarray, d: int, diagonal
             products[:d] += _column_squares(x) if is_sparse(x) else np.einsum("ij,ij->j", x, x)
             products[d:] += np.einsum("ij,ij->j", y, y)
         else:
-            products[:d, :d] += _sparse_products(x) if is_sparse(x) else x.T.dot(x)
+            products[:d, :d] += _sparse_products(x)
             products[:d, d:] += x.T.dot(y)
             products[d:, d:] += y.T.dot(y)
         weight += scale.dot(scale)
