@@ -1,12 +1,14 @@
 """Two Dask workers on loopback, against dask-ml and Dask's own least squares."""
 
+import tempfile
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
-from harness import Row, best_time, show
+from harness import Row, best_time, duration, show
 from machine import multiply_add_seconds
 from numpy.testing import assert_allclose
 
@@ -46,6 +48,30 @@ def in_memory() -> Row:
     return Row("`fit` on two Dask workers, 4,000,000 × 50", seconds, peer, peer_seconds, 10, limit)
 
 
+def from_a_file() -> Row:
+    """Both sides parse the file once, fit, and score the fit."""
+    import dask.dataframe as dd
+    import polars as pl
+
+    def peer() -> tuple[np.ndarray, float]:
+        table = dd.read_csv(path, blocksize="32MB", engine="pyarrow").to_dask_array().persist()
+        table = table.compute_chunk_sizes()
+        x, y = da.hstack([table[:, :-1], da.ones_like(table[:, :1])]).rechunk({1: -1}), table[:, -1]
+        weights = np.linalg.solve(*da.compute(x.T @ x, x.T @ y))
+        return weights[:-1], ((x @ weights - y) ** 2).mean().compute()
+
+    with tempfile.TemporaryDirectory() as folder, workers(8e9) as cluster, Client(cluster):
+        x, y = da.compute(*lazy_data(1_100_000, 100_000))
+        pl.DataFrame(x).with_columns(y=y).write_csv(path := Path(folder, "table.csv"), float_precision=6)
+        address, megabytes = cluster.scheduler_address, path.stat().st_size / 1e6
+        seconds, model = best_time(lambda: adaline.train_table(path, alpha=0, scheduler=address), least=2)
+        peer_seconds, (weights, mse) = best_time(peer, least=2)
+        local_seconds, _ = best_time(lambda: adaline.train_table(path, alpha=0), least=2)
+    assert_allclose([*model.weights[0], model.summary["mse"]], [*weights, mse], atol=1e-9)
+    job, remark = f"`train_table` on two Dask workers, one {megabytes:.0f} MB CSV", f"{duration(local_seconds)} locally"
+    return Row(job, seconds, "Dask's `read_csv` and normal equations", peer_seconds, remark=remark)
+
+
 def beyond_memory() -> Row:
     x, y = lazy_data(int(10 * 2 * WORKER_BYTES / 8 / FEATURES), 50_000)
     with workers(WORKER_BYTES) as cluster, Client(cluster) as client:
@@ -61,6 +87,7 @@ def beyond_memory() -> Row:
 def run() -> Iterator[Row]:
     warnings.simplefilter("ignore")
     yield in_memory()
+    yield from_a_file()
     yield beyond_memory()
 
 

@@ -14,20 +14,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from references import approximately, class_data, linear_data, parameters
 
 from adaline import AdalineClassifier, AdalineRegressor, InputError
 
 pytestmark = pytest.mark.xdist_group("cluster")
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        yield client
 
 
 @pytest.mark.parametrize("options", [{}, {"learning_rate": 0.05, "epochs": 200, "alpha": 3.0}])
@@ -109,7 +101,7 @@ def files(cli, monkeypatch):
     frame[:300].write_csv("a.csv")
     frame[300:400].select(reversed(frame.columns)).write_csv("b.csv", separator=";")
     frame[400:].write_parquet("c.parquet", row_group_size=100)
-    monkeypatch.setattr("adaline.cluster.files._PART_VALUES", 1000)
+    monkeypatch.setattr("adaline.cluster.files.PART_VALUES", 1000)
     return ["a.csv", "b.csv", "c.parquet"]
 
 
@@ -150,8 +142,7 @@ def run(*arguments, prelude="pass"):
 def test_a_local_cluster(cli, files):
     result = run("train", *files, "--scheduler", "local", "--cv", "3", "--json")
     local = cli("train", *files, "--cv", 3, "--json")
-    # The folds are dealt out within each part, so they are not the same ones.
-    assert json.loads(result.stdout)["cv"]["mse"] == pytest.approx(json.loads(local.out)["cv"]["mse"], rel=0.05)
+    assert json.loads(result.stdout) == approximately(json.loads(local.out), rel=1e-9, abs=1e-13)
     assert result.stderr == local.err
 
 

@@ -102,6 +102,12 @@ def test_limits_are_met_before_the_long_read(table, monkeypatch):
             train_table(path, **options)
 
 
+def test_an_empty_column_and_a_too_varied_one_are_both_left_out(table, monkeypatch):
+    monkeypatch.setattr("adaline.tables.features.categorical.MAX_LEVELS", 100)
+    path = table(empty=[""] * 400, name=["u", "v"] * 100 + [f"n{i}" for i in range(200)])
+    assert train_table(path).summary["ignored"] == ["empty", "name"]
+
+
 def test_a_table_too_wide_to_solve_can_still_be_learnt_online(table, monkeypatch):
     monkeypatch.setattr("adaline.linear.plan.MAX_GRAM_VALUES", 1)
     monkeypatch.setattr("adaline.linear.plan.MAX_GATHERED_VALUES", 100)

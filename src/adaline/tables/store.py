@@ -49,12 +49,7 @@ class LocalStore:
     def survey(self, survey: Survey) -> TableStatistics:
         if self._spool.rows:
             return self.reduce(survey.measure, survey.merge)
-        total, strings = None, dict[str, str]()
-        for values in self._unread:
-            total = survey.measure(values) if total is None else survey.merge(total, survey.measure(values))
-            # Every chunk has its own list of a column's categories, but they can share the strings.
-            values.levels = [list(map(strings.setdefault, own, own)) for own in survey.trimmed(values, total).levels]
-            self._spool.add(values)
+        total = survey.measure_and_keep(self._unread, self._spool.add)
         if total is None:
             raise InputError(f"{self._name} has no rows of data.")
         return total

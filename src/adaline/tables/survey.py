@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -81,6 +82,16 @@ class Survey:
             values.notes,
         )
 
+    def measure_and_keep(self, chunks: Iterable[Values], keep: Callable[[Values], None]) -> TableStatistics | None:
+        """The first pass, which hands each chunk on to be kept for later ones. None if there are no rows."""
+        total, strings = None, dict[str, str]()
+        for values in chunks:
+            total = self.measure(values) if total is None else self.merge(total, self.measure(values))
+            # Every chunk has its own list of a column's categories, but they can share the strings.
+            values.levels = [list(map(strings.setdefault, own, own)) for own in self._trimmed(values, total).levels]
+            keep(values)
+        return total
+
     def measure_columns(self, values: Values, screened: Screened, among: np.ndarray | None = None) -> ColumnStatistics:
         """Over the usable rows, of those in the mask `among`. A row of weight 0 teaches nothing."""
         used, weight = screened.usable if among is None else screened.usable & among, screened.weight
@@ -121,7 +132,7 @@ class Survey:
                     raise InputError(f"Column '{column.name}' is {reason}, which is the limit.")
         return reasons
 
-    def trimmed(self, values: Values, total: TableStatistics) -> Values:
+    def _trimmed(self, values: Values, total: TableStatistics) -> Values:
         """Without the text of columns that have proved too varied, which would otherwise fill the memory."""
         for position, reason in self._unusable(total.columns).items():
             if reason == TOO_VARIED:
@@ -143,7 +154,8 @@ class Survey:
             elif not self._fill and 2 * (gaps - strays) > table.rows:
                 reasons[column.position] = "more than half missing"
         unusable = self._unusable(table.columns)
-        return reasons or unusable
+        trimmed = {position: reason for position, reason in unusable.items() if reason == TOO_VARIED}
+        return trimmed | reasons if reasons else unusable
 
     def learn(self, table: TableStatistics, notes: list[str]) -> Schema:
         """The decisions that this takes are added to `notes`."""

@@ -40,7 +40,7 @@ def open_table(file: File) -> Table:
             description = (
                 source[:_SCHEMA_BYTES] if isinstance(source, bytes) else file.head + file.stream.read(_SCHEMA_BYTES)
             )
-    table = FrameTable(file.name, frame, True, file.options, kind, file.rows)
+    table = FrameTable(file.name, frame, True, file.options, kind, file.part.span)
     for name in _index_columns(description):
         if (position := table.named(name)) is not None:
             table.not_data[position] = STORED_INDEX

@@ -18,7 +18,7 @@ from adaline.tables.readers.bulk import BulkParser
 from adaline.tables.readers.file import File
 from adaline.tables.readers.footer import last_row_end
 from adaline.tables.readers.layout import Layout, find_layout
-from adaline.tables.readers.lines import CHUNK_BYTES, Chunk
+from adaline.tables.readers.lines import CHUNK_BYTES, PADDING, Chunk
 from adaline.tables.readers.passed_over import BELOW, BLANK, Passed, PassedOver
 from adaline.tables.readers.records import Record, Splitter
 from adaline.tables.readers.separators import choose_splitter, separator_name
@@ -27,7 +27,6 @@ from adaline.tables.readers.table import Cells, Table
 _LAYOUT_BYTES, _SAMPLE_BYTES = 2**18, 2**20
 _SAMPLE_LINES = 50  # at least, however wide the table is
 _FOOTER_BYTES = 2**18  # a last chunk shorter than this may be all notes, so it joins the one before
-_PADDING = b',;|\t \r\n"\x1a'
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
 
@@ -72,7 +71,7 @@ class DelimitedTable(Table):
         self.usual_decimal = _USUAL_DECIMAL.get(splitter.separator) if shape.width > 1 else None
         self.notes += PassedOver(layout.passed).notes(self.name, self.unit)
         file.lines.chunk_bytes = CHUNK_BYTES * (1 + (shape.fields > 1000))  # Polars has a cost for each column
-        self._later = self._pieces()
+        self._later = self._pieces(chain([file.first_block.split(layout.first_line)[1]], file.lines))
         self._first = next(self._later)
         self._sample = self.cells(_Piece(_head(self._first.chunk, _SAMPLE_BYTES), []), ())
         self.find_decimal(file.options.decimal)
@@ -81,26 +80,29 @@ class DelimitedTable(Table):
         return self._sample
 
     def chunks(self) -> Iterator[_Piece]:
-        for piece in chain([self._first], self._later):
-            self.fraction_read = self._file.fraction_read()
+        file, pieces = self._file, chain([self._first], self._later)
+        if span := file.part.span:
+            pieces = chain(self._pieces(file.chunks_of_part(self._layout.first_line), span.stop == file.size))
+        for piece in pieces:
+            self.fraction_read = file.fraction_read()
             yield piece
 
-    def _pieces(self) -> Iterator[_Piece]:
+    def _pieces(self, chunks: Iterator[Chunk], to_the_end: bool = True) -> Iterator[_Piece]:
         """Chunks are held back while all that follows them could be the notes and padding below the table."""
-        held = self._file.first_block.split(self._layout.first_line)[1]
-        after = Chunk(b"", 0, 0)
-        for chunk in self._file.lines:
+        held, after = next(chunks), Chunk(b"", 0, 0)
+        for chunk in chunks:
             after = after.joined(chunk) if after.lines else chunk
-            padding = after.data[-64:].strip(_PADDING) == b""
-            size = len(after.data.rstrip(_PADDING) if padding else after.data)
+            padding = after.data[-64:].strip(PADDING) == b""
+            size = len(after.data.rstrip(PADDING) if padding else after.data)
             if size >= min(_FOOTER_BYTES, CHUNK_BYTES) or len(after.data) > 4 * MAX_LINE_BYTES:
                 yield _Piece(held, [])
                 held, after = after, Chunk(b"", 0, 0)
-        yield self._without_footer(held.joined(after) if after.lines else held)
+        last = held.joined(after) if after.lines else held
+        yield self._without_footer(last) if to_the_end else _Piece(last, [])
 
     def _without_footer(self, chunk: Chunk) -> _Piece:
         last_line = chunk.first_line + chunk.lines - 1
-        filled = len(chunk.data.rstrip(_PADDING))
+        filled = len(chunk.data.rstrip(PADDING))
         if (padding := chunk.data.count(b"\n", filled)) > 100:  # spreadsheets write up to a million empty rows
             chunk = chunk.split(last_line - padding + 100)[0]
 

@@ -29,8 +29,12 @@ def recognises(file: File) -> bool:
     return bool(_START.match(file.start) or _ARRAY_LINES.match(file.start))
 
 
+def has_an_object_on_each_line(file: File) -> bool:
+    return bool(_ONE_A_LINE.match(file.start)) and not file.start.startswith("[")
+
+
 def open_table(file: File) -> Table:
-    if _ONE_A_LINE.match(file.start) and not file.start.startswith("["):
+    if has_an_object_on_each_line(file):
         return JsonLinesTable(file)
     first_line = file.options.skip_rows + 1
     text = file.lines.text(file.whole_text(), first_line)
@@ -156,8 +160,9 @@ class JsonLinesTable(Table):
         return self._sample
 
     def chunks(self) -> Iterator[Chunk]:
-        for chunk in self._file.chunks():
-            self.fraction_read = self._file.fraction_read()
+        file = self._file
+        for chunk in file.chunks_of_part(file.options.skip_rows + 1) if file.part.span else file.chunks():
+            self.fraction_read = file.fraction_read()
             yield chunk
 
     def cells(self, chunk: Chunk, numeric: Collection[int]) -> Cells:

@@ -15,8 +15,15 @@ from adaline._common.options import option
 from adaline.errors import InputError
 
 CHUNK_BYTES = 6 * 2**20  # each call of Polars has a cost; half this size took a tenth longer
+PADDING = b',;|\t \r\n"\x1a'  # all that empty rows hold
+_GUESS_BYTES = 2**18  # looked at to tell whether a place in a file lies inside quotes
+_SURE_QUOTE = re.compile(rb'(?<=[^,;\t| \r\n"\\])(")(?=[,;\t|\r\n])|(?<=[,;\t|\n])"(?=[^,;\t| \r\n"])')
 _CELL_BOUNDS = b",;\t| \r\n"
 _QUOTED = re.compile(rb'(?<![^,;\t| \n])"(?:[^"]++|"")*+(?:"(?=[,;\t| \r\n])|\Z)')
+
+
+class CutInsideRow(Exception):
+    """A part of a file does not end between two rows of the table."""
 
 
 class Chunk(NamedTuple):
@@ -67,6 +74,7 @@ class Lines:
         self.name, self.encoding, self.chunk_bytes = name, encoding, CHUNK_BYTES
         self.quotes_join_lines = True
         self._head, self._stream, self._skip, self._line = head, stream, skip, 1
+        self._stop: int | None = None  # the byte at which a part ends, unless the file ends there too
         self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
         self._rest = self._without_skipped(_plain_line_ends(self._read().removeprefix(codecs.BOM_UTF8)))
         while self._line <= skip and (data := self._read()):
@@ -86,6 +94,14 @@ class Lines:
         yield self._rest
         yield from iter(self._read, b"")
 
+    def restart(self, start: int, stop: int | None, first_line: int) -> None:
+        """Give only the rows between two bytes of a file from now on."""
+        self._stream.seek(start)
+        self._stop, self._line, self._skip = stop, first_line, 0
+        if self._decoder:
+            self._decoder.reset()
+        self._rest = _plain_line_ends(self._read().removeprefix(codecs.BOM_UTF8))
+
     def __iter__(self) -> Lines:
         return self
 
@@ -94,6 +110,8 @@ class Lines:
         while not (end := self._end_of_chunk(data)):
             if more := self._read():
                 data = _plain_line_ends(data + more)
+            elif data and self._stop is not None:
+                raise CutInsideRow
             elif data:
                 data = data.removesuffix(b"\r").removesuffix(b"\n") + b"\n"
                 end = len(data)
@@ -132,7 +150,7 @@ class Lines:
         stream.seek(start + size)
         size += len(stream.readline(size // 64))
         stream.seek(start)
-        return stream.read(size)
+        return stream.read(size if self._stop is None else min(size, self._stop - start))
 
     def _without_skipped(self, data: bytes) -> bytes:
         *skipped, data = data.split(b"\n", self._skip + 1 - self._line)
@@ -170,6 +188,20 @@ def last_row_break(data: bytes) -> int:
             if start < end <= stop:
                 end = data.rfind(b"\n", 0, start) + 1
     return end
+
+
+def row_start_near(stream: IO[bytes], offset: int) -> int:
+    """A guess at the first byte from `offset` on at which a row starts. Reading up to it proves it right or wrong.
+
+    The next quote that surely opens or closes a cell tells whether the line break after `offset` is inside one.
+    """
+    start = stream.seek(offset) + len(stream.readline(MAX_LINE_BYTES))
+    ahead = b"\n" + stream.read(_GUESS_BYTES)
+    sure = _SURE_QUOTE.search(ahead)
+    if not sure or (ahead.count(b'"', 0, sure.start()) + bool(sure[1])) % 2 == 0:
+        return start
+    codes = np.frombuffer(ahead, np.uint8)
+    return start + int((inside_quotes(codes) & (codes == 10)).argmax())
 
 
 def inside_quotes(codes: np.ndarray) -> np.ndarray:

@@ -9,13 +9,12 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from adaline._common.fork import check_polars_can_run
 from adaline.errors import InputError
 from adaline.tables.readers import arff, columnar, delimited, foreign, json_tables, libsvm, sheets
-from adaline.tables.readers.columnar import PARQUET_MARK as PARQUET_MARK
-from adaline.tables.readers.file import HEAD_BYTES, File
+from adaline.tables.readers.file import HEAD_BYTES, File, Part
 from adaline.tables.readers.frames import frame_table
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.table import Table
@@ -31,14 +30,6 @@ class Format(Protocol):
 
 # The first to recognise a file reads it. Binary formats come before `foreign`, and text formats after it.
 FORMATS: tuple[Format, ...] = (columnar, sheets, foreign, json_tables, arff, libsvm, delimited)
-
-
-class Part(NamedTuple):
-    """A file, or some rows of a Parquet file, as a worker finds it."""
-
-    path: str
-    name: str
-    rows: range | None = None
 
 
 def is_path(source: Any) -> bool:
@@ -58,10 +49,26 @@ def can_reread(source: Any) -> bool:
 def open_table(source: Any, options: ReadOptions, known: Collection[str] = ()) -> Iterator[Table]:
     """`source` is a path, "-" for standard input, or a data frame. `known` are column names to expect."""
     check_polars_can_run()
-    if not is_path(source) and not isinstance(source, Part):
+    if not is_path(source):
         yield frame_table(source, options)
         return
-    path, name, rows = source if isinstance(source, Part) else (source, os.fspath(source), None)
+    with open_file(Part(os.fspath(source), os.fspath(source)), options, known) as file:
+        yield format_of(file).open_table(file)
+
+
+def format_of(file: File) -> Format:
+    return next(kind for kind in FORMATS if kind.recognises(file))
+
+
+def has_a_row_on_each_line(file: File) -> bool:
+    """Whether it is text that is read piece by piece. Line breaks inside quoted cells are no obstacle."""
+    kind = format_of(file)
+    return kind in (delimited, arff) or (kind is json_tables and json_tables.has_an_object_on_each_line(file))
+
+
+@contextmanager
+def open_file(part: Part, options: ReadOptions, known: Collection[str] = ()) -> Iterator[File]:
+    path, name = part.path, part.name
     with ExitStack() as stack:
         raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         name = "Standard input" if path == "-" else name
@@ -69,7 +76,7 @@ def open_table(source: Any, options: ReadOptions, known: Collection[str] = ()) -
         packed = raw.peek(2)[:2] == b"\x1f\x8b"
         stream: Any = stack.enter_context(gzip.GzipFile(fileobj=raw)) if packed else raw
         try:
-            file = File(
+            yield File(
                 name,
                 options,
                 known,
@@ -78,9 +85,8 @@ def open_table(source: Any, options: ReadOptions, known: Collection[str] = ()) -
                 packed=packed,
                 size=size,
                 path=Path(path).resolve() if size and not packed else None,
-                rows=rows,
+                part=part,
                 fraction_read=lambda: raw.tell() / size if size else None,
             )
-            yield next(kind for kind in FORMATS if kind.recognises(file)).open_table(file)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{name} is a damaged gzip file: {error}.") from None

@@ -39,6 +39,13 @@ class PassedOver:
             else:
                 self._more[reason] = self._more.get(reason, 0) + last + 1 - first
 
+    def extend(self, later: PassedOver, shift: int) -> None:
+        """Add the stretches of a later part of the file, whose line numbers are too low by `shift`."""
+        for reason, listed in later._listed.items():
+            self.add(Passed(first + shift, last + shift, reason) for first, last in listed)
+        for reason, count in later._more.items():
+            self._more[reason] = self._more.get(reason, 0) + count
+
     def notes(self, name: str, unit: str) -> list[str]:
         """One sentence, or none: "t.csv: passed over lines 1-3 (above the table); line 9 (comment)."."""
         parts = []

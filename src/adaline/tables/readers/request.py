@@ -34,6 +34,11 @@ class Request:
     decimal: str | None = None  # the mark for files that do not settle their own
     words: Mapping[int, Collection[str]] = field(default_factory=dict)  # for a text key: never missing, such as NA
 
+    @property
+    def known(self) -> Collection[str]:
+        """The names that a further file is expected to have."""
+        return self.names.values() if self.has_header else ()
+
     def positions_in(self, table: Table) -> dict[int, int]:
         if self.has_header and table.has_header:
             found = {key: table.named(name) for key, name in self.names.items()}

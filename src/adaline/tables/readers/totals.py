@@ -1,5 +1,7 @@
 """Rows of totals, which spreadsheets add and which must never be learnt from."""
 
+from __future__ import annotations
+
 import numpy as np
 import polars as pl
 
@@ -63,6 +65,16 @@ class TotalsWatch:
     def see(self, numbers: np.ndarray, sums: np.ndarray) -> None:
         self._sums, self._count = self._sums + sums, self._count + len(numbers)
         self._recent = [*self._recent[-1:], numbers]
+
+    def shrink(self) -> None:
+        """Keep only what `ends_with_totals` needs of the recent rows: their largest values, and the last two."""
+        if self._recent:
+            rows = np.concatenate(self._recent)
+            self._recent = [np.vstack([np.fmax.reduce(np.abs(rows[:-2]), initial=0), rows[-2:]])]
+
+    def extend(self, later: TotalsWatch) -> None:
+        self._sums, self._count = self._sums + later._sums, self._count + later._count
+        self._recent = [*self._recent, *later._recent][-2:]
 
     def ends_with_totals(self) -> bool:
         if self._count < 4:
