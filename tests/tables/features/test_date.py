@@ -37,11 +37,22 @@ FORMATS = [
 
 
 @pytest.mark.parametrize(("form", "order"), FORMATS)
-@given(moments=st.lists(st.datetimes(datetime(1970, 1, 1), datetime(2068, 1, 1)), min_size=1, max_size=20))
+@given(moments=st.lists(st.datetimes(datetime(1970, 1, 1), datetime(2039, 12, 31)), min_size=1, max_size=20))
 def test_parsing_agrees_with_strptime(form, order, moments):
     cells = [moment.strftime(form) for moment in moments]
     expected = [(datetime.strptime(cell, form) - datetime(1970, 1, 1)).total_seconds() for cell in cells]
     assert parse_dates(pl.Series(cells), order).tolist() == expected
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d.%m.%y", "%d-%b-%y"])
+@pytest.mark.parametrize(("first", "last"), [(1958, 2010), (1925, 2005), (1945, 1965), (2020, 2055), (1999, 2001)])
+def test_two_digit_years_stay_in_one_run(tmp_path, form, first, last):
+    days = [date(first, 1, 1) + timedelta(int(day)) for day in np.linspace(0, 365 * (last - first), 300)]
+    table = {"day": [day.strftime(form) for day in days], "y": [day.toordinal() / 365 for day in days]}
+    train_table(table).save(tmp_path / "m.json")
+    written_in_full = {"day": [day.isoformat() for day in days]}
+    for new in (table, written_in_full):
+        assert_allclose(adaline.load(tmp_path / "m.json").predict(new), table["y"], atol=1e-6)
 
 
 @pytest.mark.parametrize("form", [*dict(FORMATS), "%B %Y", "%Y-%m", "%H:%M", "%d. %m. %Y"])

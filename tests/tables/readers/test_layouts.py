@@ -221,3 +221,18 @@ def test_options_override_the_layout(tmp_path):
     model = train_table(path, sep=":", skip_rows=2, header=True)
     assert (model.summary["features"], model.summary["rows"]) == (["7", "5"], 7)
     assert train_table(path, sep=":", skip_rows=2, header=False).summary["rows"] == 8
+
+
+@pytest.mark.parametrize(("below", "target", "rows"), [("{}.5", "2021", 30), ("19{:02}", "column2", 31)])
+def test_a_lone_year_is_a_name_unless_the_column_holds_years(tmp_path, below, target, rows):
+    (tmp_path / "t.csv").write_text("region,2021\n" + "".join(f"r{i % 3},{below.format(i)}\n" for i in range(30)))
+    summary = train_table(tmp_path / "t.csv").summary
+    assert (summary["target"], summary["rows"]) == (target, rows)
+
+
+@pytest.mark.parametrize("mark", ["*", "**", "'-"])
+def test_a_withheld_number_is_missing(tmp_path, mark):
+    lines = [f"{mark if i % 4 == 0 else i},{i % 7},{i}\n" for i in range(40)]
+    (tmp_path / "t.csv").write_text("a,b,y\n" + "".join(lines))
+    summary = train_table(tmp_path / "t.csv").summary
+    assert (summary["features"], summary["rows"]) == (["a", "a=(missing)", "b"], 40)

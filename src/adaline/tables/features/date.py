@@ -17,7 +17,16 @@ from adaline._common.text import listing
 from adaline.errors import InputError
 from adaline.tables.features.categorical import set_one_hot
 from adaline.tables.features.column import MISSING, Column, ColumnValues, Encode
-from adaline.tables.features.date_parsing import DAY, MONTHS, ORDERS, needs_order, parse_dates, seconds_in_order
+from adaline.tables.features.date_parsing import (
+    DAY,
+    FIRST_YEAR,
+    MONTHS,
+    ORDERS,
+    first_year_of,
+    needs_order,
+    parse_dates,
+    seconds_in_order,
+)
 from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.read import Parser
 from adaline.tables.readers.sample import ColumnSample
@@ -102,6 +111,7 @@ class DateColumn(Column):
     cycles: dict[str, list[int]] = field(default_factory=dict)  # the weekdays, months and hours seen, from 0
     flagged: bool = False
     unseen: list[float] = field(default_factory=list)  # each cycle's shares, which stand in for a value not seen
+    first_year: int = FIRST_YEAR  # of the hundred that two digits stand for
 
     @classmethod
     def recognise(cls, sample: ColumnSample, position: int, options: ColumnOptions) -> Self | None:
@@ -118,13 +128,13 @@ class DateColumn(Column):
             return None
         if np.nanmax(np.abs(probe)) < DAY and np.isnan(parse_dates(cells)).any():
             return None  # durations, such as 25:30, are not times of day
-        return cls(sample.table.names[position], position, order=options.date_order)
+        return cls(sample.table.names[position], position, order=options.date_order, first_year=first_year_of(cells))
 
     @property
     def parser(self) -> Parser:
         if self.order is None and self.unseen:  # it has learnt, and nothing tells how to read 03/04/2021
-            return _parse_plain_dates
-        return partial(parse_dates, order=self.order)
+            return partial(_parse_plain_dates, first_year=self.first_year)
+        return partial(parse_dates, order=self.order, first_year=self.first_year)
 
     @classmethod
     def measure(cls, values: ColumnValues) -> DateStatistics:
@@ -210,7 +220,8 @@ class DateColumn(Column):
         return partial(_encode, list(zip(columns, starts, strict=True)))
 
     def to_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("order", "cycles", "flagged", "fill", "unseen")}
+        keys = ["order", "cycles", "flagged", "fill", "unseen"] + ["first_year"] * (self.first_year != FIRST_YEAR)
+        return {key: getattr(self, key) for key in keys}
 
     @classmethod
     def from_json(cls, data: dict[str, Any], name: str, position: int) -> Self:
@@ -223,11 +234,13 @@ class DateColumn(Column):
             json_fields.numbers(data, "fill", count, optional=True),
             json_fields.numbers(data, "unseen", count),
         )
-        return cls(name, position, fill, json_fields.choice(data, "order", None, *ORDERS), cycles, flagged, unseen)
+        order, first_year = json_fields.choice(data, "order", None, *ORDERS), data.get("first_year", FIRST_YEAR)
+        json_fields.require(first_year in range(1900, 2000), "'first_year' is out of range")
+        return cls(name, position, fill, order, cycles, flagged, unseen, first_year)
 
 
-def _parse_plain_dates(cells: pl.Series) -> np.ndarray:
-    parsed = parse_dates(cells)
+def _parse_plain_dates(cells: pl.Series, first_year: int) -> np.ndarray:
+    parsed = parse_dates(cells, first_year=first_year)
     return np.where(needs_order(parsed), np.nan, parsed)
 
 

@@ -8,6 +8,7 @@ above any real time, and `seconds_in_order` reads them later.
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,9 @@ DAY = 86_400
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PACKED = 1e13  # seconds; the year 9999 ends at 2.5e11
-_CENTURY_TURN = 69  # two-digit years run from 1969 to 2068, as in POSIX
+# Two digits stand for the hundred years from this one. POSIX's 1969 would put many dates of birth in the future.
+FIRST_YEAR = 1940
+_SMALL_GAP = 5  # years; dates this close on both sides of the turn of that century are one run
 
 _MONTH = rf"(?P<month>{'|'.join(MONTHS).lower()})(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
@@ -38,7 +41,7 @@ _TIME = (
 )
 
 
-def parse_dates(cells: pl.Series, order: str | None = None) -> np.ndarray:
+def parse_dates(cells: pl.Series, order: str | None = None, first_year: int = FIRST_YEAR) -> np.ndarray:
     """NaN where a cell is null or no date. With no `order`, those that need one come packed."""
     if cells.dtype == pl.Time:
         return cells.cast(pl.Int64).to_numpy() / 1e9
@@ -53,7 +56,7 @@ def parse_dates(cells: pl.Series, order: str | None = None) -> np.ndarray:
     halves = cells.str.replace(r"(?:^|T|,? +)(\d\d?:\d\d)", "|$1").str.splitn("|", 2).struct.unnest()
     dates, times = halves.get_columns()
     parsed = np.zeros(len(cells))
-    for half, parse in ((dates, _parse_days), (times.fill_null("0:00"), _parse_times)):
+    for half, parse in ((dates, partial(_parse_days, first_year=first_year)), (times.fill_null("0:00"), _parse_times)):
         written = half.drop_nulls().unique()
         places = half.cast(pl.Enum(written)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         parsed += np.append(parse(written), np.nan)[places]
@@ -79,18 +82,20 @@ def _whole(fields: pl.Series) -> np.ndarray:
     return fields.cast(pl.Float64, strict=False).to_numpy()
 
 
-def _parse_days(cells: pl.Series) -> np.ndarray:
+def _parse_days(cells: pl.Series, first_year: int) -> np.ndarray:
     cells = cells.str.to_lowercase()
     parsed = np.where((cells == "").to_numpy(), 0.0, np.nan)  # a time alone falls on the first day of 1970
     numbers = {month.lower(): str(number) for number, month in enumerate(MONTHS, 1)}
     for pattern in _DATES:
         fields = _fields(cells, pattern)
         year, month, day = fields["year"], fields["month"].replace(numbers), fields["day"].replace("", "1")
-        parsed = np.fmax(parsed, _seconds_of(_whole(year), _whole(month), _whole(day)))
+        parsed = np.fmax(parsed, _seconds_of(_full_year(_whole(year), first_year), _whole(month), _whole(day)))
         if not np.isnan(parsed).any():
             return parsed
     for pattern in _UNORDERED:
         first, second, third = map(_whole, _fields(cells, pattern).get_columns())
+        if first_year != FIRST_YEAR:  # it was found with the year last
+            third = _full_year(third, first_year)
         packed = _PACKED + ((third * 100 + first) * 100 + second) * DAY
         possible = ~np.isnan([seconds_in_order(packed, order) for order in ORDERS]).all(axis=0)
         parsed = np.where(possible, packed, parsed)
@@ -109,9 +114,25 @@ def _parse_times(cells: pl.Series) -> np.ndarray:
     return np.where((seconds <= DAY) & (minute < 60) & (second < 61), np.minimum(seconds, DAY - 1), np.nan)
 
 
+def _full_year(year: np.ndarray, first_year: int) -> np.ndarray:
+    return np.where(year < 100, first_year + (year - first_year) % 100, year)
+
+
+def first_year_of(cells: pl.Series) -> int:
+    """Where the century of two-digit years begins, so that it cuts no run of dates, such as births since 1925."""
+    if cells.dtype != pl.String or cells.str.contains(r"\d{4}").any():
+        return FIRST_YEAR
+    parsed = parse_dates(cells)
+    seconds = np.fmax(seconds_in_order(parsed, "dmy"), seconds_in_order(parsed, "mdy"))
+    years = 1970 + np.unique(seconds[np.isfinite(seconds)].astype("datetime64[s]").astype("datetime64[Y]")).astype(int)
+    if len(years) < 2 or years[0] + 100 - years[-1] > _SMALL_GAP:
+        return FIRST_YEAR
+    widest = np.diff(years).argmax()
+    return 1900 + int(years[widest] + years[widest + 1] + 1) // 2 % 100
+
+
 def _seconds_of(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """NaN where the calendar has no such day."""
-    year = np.where(year < 100, year + np.where(year < _CENTURY_TURN, 2000, 1900), year)
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (year > 0)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
     first, following = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
@@ -131,5 +152,5 @@ def seconds_in_order(parsed: np.ndarray, order: str) -> np.ndarray:
     days, members = np.unique(days, return_inverse=True)
     fields = dict(zip(order, (days // 100 % 100, days % 100, days // 10_000), strict=True))
     seconds = parsed.copy()
-    seconds[packed] = _seconds_of(fields["y"], fields["m"], fields["d"])[members] + time
+    seconds[packed] = _seconds_of(_full_year(fields["y"], FIRST_YEAR), fields["m"], fields["d"])[members] + time
     return seconds

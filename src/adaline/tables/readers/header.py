@@ -17,6 +17,8 @@ _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,8}[%°].{0,3}|\w{1,4}/[\w^²³/]{1,5}|[$€£]"
 )
 _PROSE = re.compile(r"(?i).*(: |=).*|.*[,.:]|(\S+ +){5}.*|(by|made|created|generated|exported|written|copyright) .*")
+_YEAR, _THOUSANDS = re.compile(r"19\d\d|20[0-4]\d"), re.compile(r"\d{4}")
+_ROWS_UNDER_A_YEAR = 10
 _MOST_LINES_OF_SETTINGS = 100
 
 
@@ -148,6 +150,8 @@ class HeaderFinder:
         below = [{row.cells[column] for row in rest} for column in range(min(self.shape.width, JUDGED_COLUMNS))]
         if not self.shape.numeric:
             return not years_only and not any(cell in column for cell, column in zip(first.cells, below, strict=False))
+        if self._has_years_for_names(first, rest):
+            return True
         numbers = self._rising(first)
         if len(numbers) < 2 or not rest or 2 * sum(bool(self._rising(row, numbers)) for row in rest) >= len(rest):
             return False
@@ -163,6 +167,13 @@ class HeaderFinder:
         if odd_word:
             return counting or len(numbers) >= (3 if len(steps) == 1 else 8)
         return counting and len(numbers) >= (3 if numbers[0] == 0 else 6) and len(rest) > 5
+
+    def _has_years_for_names(self, first: Record, rest: Sequence[Record]) -> bool:
+        """As in ``district,2021``: its only numbers are years, and no value below them looks like one."""
+        numbers = self.shape.numbers(first)
+        if len(rest) < _ROWS_UNDER_A_YEAR or len(numbers) == first.filled or not all(map(_YEAR.fullmatch, numbers)):
+            return False
+        return bool(numbers) and not any(_THOUSANDS.fullmatch(cell) for row in rest for cell in self.shape.numbers(row))
 
     def _rising(self, record: Record, like: Sequence[float] = ()) -> list[float]:
         """The row's numbers, if each is above the last; in equal steps, if those of `like` are."""
