@@ -16,6 +16,7 @@ from adaline.errors import InputError
 
 CHUNK_BYTES = 6 * 2**20  # each call of Polars has a cost; half this size took a tenth longer
 PADDING = b',;|\t \r\n"\x1a'  # all that empty rows hold
+_COUNTED_BYTES = 2**19  # at a time, so that the comparisons stay in the cache
 _GUESS_BYTES = 2**18  # looked at to tell whether a place in a file lies inside quotes
 _SURE_QUOTE = re.compile(rb'(?<=[^,;\t| \r\n"\\])(")(?=[,;\t|\r\n])|(?<=[,;\t|\n])"(?=[^,;\t| \r\n"])')
 _CELL_BOUNDS = b",;\t| \r\n"
@@ -38,7 +39,9 @@ class Chunk(NamedTuple):
         """The lines before `line`, and those from it on."""
         count = min(max(line - self.first_line, 0), self.lines)
         if 2 * count < self.lines:
-            end = len(self.data) - len(self.data.split(b"\n", count)[-1])
+            end = 0
+            for _ in range(count):
+                end = self.data.index(b"\n", end) + 1
         else:
             end = len(self.data.rsplit(b"\n", self.lines - count + 1)[0]) + 1 if count else 0
         return self.cut(end, count)
@@ -56,8 +59,11 @@ class Chunk(NamedTuple):
 
 def count_byte(data: bytes, byte: bytes) -> int:
     """As `bytes.count`, several times faster and without holding the interpreter."""
-    codes, step = np.frombuffer(data, np.uint8), 2**19
-    return sum(int(np.count_nonzero(codes[start : start + step] == ord(byte))) for start in range(0, len(data), step))
+    codes, found, count = np.frombuffer(data, np.uint8), np.empty(min(len(data), _COUNTED_BYTES), bool), 0
+    for start in range(0, len(data), _COUNTED_BYTES):
+        piece = codes[start : start + _COUNTED_BYTES]
+        count += np.count_nonzero(np.equal(piece, ord(byte), out=found[: len(piece)]))
+    return int(count)
 
 
 def undecodable(name: str, line: int, encoding: str | None) -> InputError:
@@ -197,7 +203,7 @@ def row_start_near(stream: IO[bytes], offset: int) -> int:
     """
     start = stream.seek(offset) + len(stream.readline(MAX_LINE_BYTES))
     ahead = b"\n" + stream.read(_GUESS_BYTES)
-    sure = _SURE_QUOTE.search(ahead)
+    sure = _SURE_QUOTE.search(ahead, ahead.index(b'"')) if b'"' in ahead else None
     if not sure or (ahead.count(b'"', 0, sure.start()) + bool(sure[1])) % 2 == 0:
         return start
     codes = np.frombuffer(ahead, np.uint8)

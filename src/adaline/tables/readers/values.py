@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,7 @@ _GAPS = frozenset(
 ).union(token.lower() for token in MISSING_TOKENS)
 
 
+@lru_cache(2**14)  # finding the layout asks about the same cells many times
 def is_number(cell: str) -> bool:
     return 0 < len(cell) < 400 and bool(_NUMBER.fullmatch(cell)) and any(map(str.isdigit, cell))
 
