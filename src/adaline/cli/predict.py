@@ -43,9 +43,10 @@ def command(
     with progress("Predicting") as update, csv_writer(output) as write:
         job = Reading(data, reading, update if output else None, keep=keep)
         for piece in predictor.pieces(job):
-            values = predictor.predict(piece)
+            outputs = predictor.outputs(piece) if scores else None
+            values = predictor.predict(piece, outputs)
             results = {name: labels(values)} if labels else _numbered(name, values)
-            results |= _scores(predictor, piece) if scores else {}
+            results |= {} if outputs is None else _scores(predictor, piece, outputs)
             if clash := piece.kept.keys() & results.keys():
                 raise InputError(f"The kept column '{min(clash)}' has the name of a column of results. See --name.")
             write({key: text_column(cells, output) for key, cells in piece.kept.items()} | results)
@@ -59,12 +60,12 @@ def _numbered(name: str, values: Any) -> dict[str, Any]:
     return {f"{name}{number if values.shape[1] > 1 else ''}": column for number, column in enumerate(values.T, 1)}
 
 
-def _scores(predictor: Predictor, piece: Piece) -> dict[str, Any]:
-    outputs, classes = predictor.apply(piece, lambda own: own), predictor.schema.classes
+def _scores(predictor: Predictor, piece: Piece, usable_outputs: Any) -> dict[str, Any]:
+    outputs, classes = piece.spread(usable_outputs), predictor.schema.classes
     columns = _numbered("output", outputs)
     if classes and len(classes) > 2:
         columns = {f"output_{neuron}": own for neuron, own in zip(predictor.neuron_names, outputs.T, strict=True)}
     if classes and predictor.model.calibration:
-        probabilities = predictor.apply(piece, predictor.model.probabilities)
+        probabilities = piece.spread(predictor.model.probabilities(usable_outputs))
         columns |= {f"probability_{label}": own for label, own in zip(classes, probabilities.T, strict=True)}
     return columns

@@ -43,7 +43,7 @@ class Piece(NamedTuple):
     length: int  # with those that cannot be used
     kept: dict[str, pl.Series]
 
-    def spread(self, results: np.ndarray, blank: float) -> np.ndarray:
+    def spread(self, results: np.ndarray, blank: float = np.nan) -> np.ndarray:
         """From a result for each usable row to one for every row."""
         if len(results) == self.length or self.usable.numbers is None:
             return results
@@ -68,15 +68,19 @@ class Predictor:
         pairs = zip(*np.triu_indices(len(classes), 1), strict=True)
         return [f"{classes[second]} vs {classes[first]}" for first, second in pairs]
 
-    def predict(self, piece: Piece) -> np.ndarray:
-        """For each row its class code, or −1; for regression, rows × targets, or NaN."""
-        return self.apply(piece, self.model.decide, -1) if self.model.multiclass else self.apply(piece, np.asarray)
+    def predict(self, piece: Piece, outputs: np.ndarray | None = None) -> np.ndarray:
+        """For each row its class code, or −1; for regression, rows × targets, or NaN.
 
-    def apply(self, piece: Piece, finish: Callable[[np.ndarray], np.ndarray], blank: float = np.nan) -> np.ndarray:
-        """`finish(outputs)` for each row."""
+        `outputs` are those of the usable rows, if the caller has them already.
+        """
+        finish, blank = (self.model.decide, -1) if self.model.multiclass else (np.asarray, np.nan)
+        return piece.spread(self.outputs(piece, finish) if outputs is None else finish(outputs), blank)
+
+    def outputs(self, piece: Piece, finish: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """`finish(outputs)` for each usable row."""
         if not len(piece.usable.y):
-            return piece.spread(finish(np.empty((0, len(self.model.bias)))), blank)
-        return piece.spread(self.model.apply(piece.usable.x, finish), blank)
+            return finish(np.empty((0, len(self.model.bias))))
+        return self.model.apply(piece.usable.x, finish)
 
     def score(self, reading: Reading, observe: Callable[[Block], None] | None = None) -> Score:
         """`observe` is shown each block of usable rows."""

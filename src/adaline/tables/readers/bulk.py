@@ -32,7 +32,7 @@ class BulkParser:
             return None
         data = squeeze(chunk.data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else chunk.data
         quoted = b'"' in data
-        if not data or (quoted and (b'\\"' in data or (b' "' in data and self._padded_quote.search(data)))):
+        if not data or (quoted and self._has_odd_quotes(data)):
             return None
         if "'" in self._splitter.quotes and b"'" in data:
             return None
@@ -45,6 +45,12 @@ class BulkParser:
         if len(columns[0]) == chunk.lines and not columns[-1].null_count():
             return Cells(columns[:width], range(chunk.first_line, chunk.first_line + chunk.lines))
         return self._checked(Chunk(data, chunk.first_line, chunk.lines), columns, quoted, blank_is_row)
+
+    def _has_odd_quotes(self, data: bytes) -> bool:
+        """After a backslash, or after spaces that pad a cell. NumPy finds pairs of bytes faster than `in` does."""
+        codes = np.frombuffer(data, np.uint8)
+        before = codes[np.flatnonzero(codes[1:] == ord('"'))].tobytes()
+        return b"\\" in before or (b" " in before and bool(self._padded_quote.search(data)))
 
     def _checked(self, chunk: Chunk, columns: list[pl.Series], quoted: bool, blank_is_row: bool) -> Cells | None:
         """Polars fills up short rows, makes rows of blank lines, and lets any two quotes join lines."""
@@ -88,12 +94,13 @@ class BulkParser:
         return columns
 
     def _parse(self, data: bytes, kinds: dict[int, type[pl.DataType]], decimal: str | None) -> list[pl.Series] | None:
+        text, types = pl.String(), {kind: kind() for kind in set(kinds.values())}  # Polars would make one a column
         try:
             return pl.read_csv(
                 data,
                 has_header=False,
                 separator=self._separator,
-                schema={str(i): kinds.get(i, pl.String) for i in range(self._shape.fields)},
+                schema={str(i): types[kinds[i]] if i in kinds else text for i in range(self._shape.fields)},
                 null_values={str(i): self._gap for i in kinds} if self._gap and kinds else None,
                 quote_char='"' if b'"' in data else None,  # faster without
                 decimal_comma=decimal == ",",

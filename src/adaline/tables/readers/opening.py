@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import sys
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 from adaline._common.fork import check_polars_can_run
 from adaline.errors import InputError
@@ -74,19 +72,27 @@ def open_file(part: Part, options: ReadOptions, known: Collection[str] = ()) -> 
         name = "Standard input" if path == "-" else name
         size = os.path.getsize(path) if can_reread(path) else 0
         packed = raw.peek(2)[:2] == b"\x1f\x8b"
-        stream: Any = stack.enter_context(gzip.GzipFile(fileobj=raw)) if packed else raw
-        try:
-            yield File(
-                name,
-                options,
-                known,
-                head=stream.read(HEAD_BYTES),
-                stream=stream,
-                packed=packed,
-                size=size,
-                path=Path(path).resolve() if size and not packed else None,
-                part=part,
-                fraction_read=lambda: raw.tell() / size if size else None,
-            )
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{name} is a damaged gzip file: {error}.") from None
+        stream = stack.enter_context(_unpacking(name, raw)) if packed else raw
+        yield File(
+            name,
+            options,
+            known,
+            head=stream.read(HEAD_BYTES),
+            stream=stream,
+            packed=packed,
+            size=size,
+            path=Path(path).resolve() if size and not packed else None,
+            part=part,
+            fraction_read=lambda: raw.tell() / size if size else None,
+        )
+
+
+@contextmanager
+def _unpacking(name: str, packed: IO[bytes]) -> Iterator[Any]:
+    from zlib_ng import gzip_ng, zlib_ng  # two and a half times as fast as the standard library's gzip
+
+    try:
+        with gzip_ng.GzipFile(fileobj=packed) as stream:
+            yield stream
+    except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:
+        raise InputError(f"{name} is a damaged gzip file: {error}.") from None

@@ -7,6 +7,7 @@ import polars as pl
 
 from adaline.errors import InputError
 from adaline.tables.readers.table import Cells, Table
+from adaline.tables.readers.values import is_text
 
 TOTAL_WORDS = (
     "total",
@@ -37,7 +38,7 @@ def _adds_up(row: np.ndarray, sums: np.ndarray) -> np.ndarray:
 
 def check_subtotals(table: Table, cells: Cells, numbers: np.ndarray, levels: dict[int, list[str]]) -> None:
     """'Total' may be a category like any other, so among the data the row must also add up."""
-    position = next((i for i, column in enumerate(cells.columns) if column.dtype == pl.String), None)
+    position = next((i for i, column in enumerate(cells.columns) if is_text(column)), None)
     if position is None or not numbers.size:
         return
     if position in levels and _SPELLINGS.isdisjoint(levels[position]):

@@ -58,6 +58,10 @@ def is_gap(cell: str) -> bool:
     return cell.lower() in _GAPS
 
 
+def is_text(column: pl.Series) -> bool:
+    return type(column.dtype) is pl.String  # comparing Polars' own types is slow in a wide table
+
+
 def gaps(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().is_in(list(_GAPS)).fill_null(True)
 
@@ -69,8 +73,8 @@ def read_numbers(
 
     `typed` has, for a column of text, the numbers that stand in its empty cells.
     """
-    kinds = [type(column.dtype) for column in columns]  # comparing Polars' own types is slow in a wide table
-    is_text = np.array([kind is pl.String for kind in kinds])
+    kinds = [type(column.dtype) for column in columns]
+    written = np.array([kind is pl.String for kind in kinds])
     text = [column for column, kind in zip(columns, kinds, strict=True) if kind is pl.String]
     ready = [
         column.cast(pl.Float64) if kind is not pl.Float64 else column
@@ -81,8 +85,8 @@ def read_numbers(
     values = pl.concat(ready, rechunk=True).to_numpy().reshape(-1, rows) if ready else np.empty((0, rows))
     if text:
         numbers, values, stray = values, np.empty((len(columns), rows)), np.zeros((len(columns), rows), bool)
-        values[~is_text] = numbers
-        values[is_text], stray[is_text] = _parse_numbers(text, decimal, missing)
+        values[~written] = numbers
+        values[written], stray[written] = _parse_numbers(text, decimal, missing)
     for slot, exact in enumerate(typed):
         if exact is not None:
             np.copyto(values[slot], exact.to_numpy(), where=exact.is_not_null().to_numpy())
@@ -101,8 +105,10 @@ def _parse_numbers(
     values = np.where(filled.to_numpy(), parsed.to_numpy(), np.nan)
     stray = (filled & parsed.is_null()).to_numpy(writable=True)
     if stray.any():
-        words = cells.filter(stray)
-        values[stray] = formatted = _formatted_numbers(words, decimal or ".")
+        words, formatted = cells.filter(stray), np.full(np.count_nonzero(stray), np.nan)
+        if (hopeful := ~words.str.contains("[A-Za-z]{2}")).any():  # no number has two letters in a row
+            formatted[hopeful.to_numpy()] = _formatted_numbers(words.filter(hopeful), decimal or ".")
+        values[stray] = formatted
         stray[stray.copy()] = np.isnan(formatted) & ~gaps(words).to_numpy()
     if decimal is None:
         stray |= (filled & cells.str.contains(EITHER_MARK)).to_numpy()
