@@ -109,7 +109,9 @@ class TableModel:
             raise InputError("This model is a regression, so it has no classes to give probabilities for.")
         predictor = self._predictor
         pieces = predictor.pieces(Reading(data, ReadOptions(**reading)))
-        return np.concatenate([piece.spread(predictor.outputs(piece, predictor.model.probabilities)) for piece in pieces])
+        return np.concatenate(
+            [piece.spread(predictor.outputs(piece, predictor.model.probabilities)) for piece in pieces]
+        )
 
     def evaluate(self, data: Any, target: str | int | None = None, **reading: Unpack[ReaderKeywords]) -> dict[str, Any]:
         """Measure the model on a table that holds the right answers.

@@ -26,6 +26,7 @@ from adaline.tables.features.date_parsing import (
     needs_order,
     parse_dates,
     seconds_in_order,
+    split_days,
 )
 from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.read import Parser
@@ -44,13 +45,13 @@ _SHARE_OF_DATES = 0.95  # as for numbers; the rest are then errors that name the
 
 
 def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
-    days, time = np.divmod(np.floor(seconds).astype(np.int64), DAY)
+    days, members, time = split_days(seconds)
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     return {
-        "weekday": (days + 3) % 7,  # 1970 began on a Thursday
-        "month": months.astype(np.int64) % 12,
-        "hour": time // 3600,
-        "day": days - months.astype("datetime64[D]").astype(np.int64) + 1,
+        "weekday": ((days + 3) % 7)[members],  # 1970 began on a Thursday
+        "month": (months.astype(np.int64) % 12)[members],
+        "hour": np.minimum(time.astype(np.int64) // 3600, 23),  # a hair before midnight may round up to it
+        "day": (days - months.astype("datetime64[D]").astype(np.int64) + 1)[members],
     }
 
 

@@ -16,6 +16,7 @@ import polars as pl
 DAY = 86_400
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_DAYS_A_ROW = 30  # up to this span, marking the days in a table is faster than sorting them
 _PACKED = 1e13  # seconds; the year 9999 ends at 2.5e11
 # Two digits stand for the hundred years from this one. POSIX's 1969 would put many dates of birth in the future.
 FIRST_YEAR = 1940
@@ -139,6 +140,20 @@ def _seconds_of(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndar
     return np.where(valid & (day <= following - first), (first + day - 1) * DAY, np.nan)
 
 
+def split_days(seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The different days, each row's place among them, and its time of day. Calendars are slow, and days repeat."""
+    days = np.floor(seconds).astype(np.int64) // DAY
+    time = seconds - days * DAY
+    if not len(days) or np.ptp(days) > _DAYS_A_ROW * len(days):
+        distinct, members = np.unique(days, return_inverse=True)
+        return distinct, members, time
+    days -= (first := days.min())
+    distinct = np.flatnonzero(np.bincount(days))
+    places = np.empty(distinct[-1] + 1, np.intp)
+    places[distinct] = np.arange(len(distinct))
+    return distinct + first, places[days], time
+
+
 def needs_order(parsed: np.ndarray) -> np.ndarray:
     return parsed >= _PACKED
 
@@ -148,8 +163,7 @@ def seconds_in_order(parsed: np.ndarray, order: str) -> np.ndarray:
     packed = needs_order(parsed)
     if not packed.any():
         return parsed
-    days, time = np.divmod(parsed[packed] - _PACKED, DAY)
-    days, members = np.unique(days, return_inverse=True)
+    days, members, time = split_days(parsed[packed] - _PACKED)
     fields = dict(zip(order, (days // 100 % 100, days % 100, days // 10_000), strict=True))
     seconds = parsed.copy()
     seconds[packed] = _seconds_of(_full_year(fields["y"], FIRST_YEAR), fields["m"], fields["d"])[members] + time

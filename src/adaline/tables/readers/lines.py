@@ -62,8 +62,8 @@ def count_byte(data: bytes, byte: bytes) -> int:
     codes, found, count = np.frombuffer(data, np.uint8), np.empty(min(len(data), _COUNTED_BYTES), bool), 0
     for start in range(0, len(data), _COUNTED_BYTES):
         piece = codes[start : start + _COUNTED_BYTES]
-        count += np.count_nonzero(np.equal(piece, ord(byte), out=found[: len(piece)]))
-    return int(count)
+        count += int(np.count_nonzero(np.equal(piece, ord(byte), out=found[: len(piece)])))
+    return count
 
 
 def undecodable(name: str, line: int, encoding: str | None) -> InputError:

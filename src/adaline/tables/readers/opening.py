@@ -94,5 +94,5 @@ def _unpacking(name: str, packed: IO[bytes]) -> Iterator[Any]:
     try:
         with gzip_ng.GzipFile(fileobj=packed) as stream:
             yield stream
-    except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:
+    except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
         raise InputError(f"{name} is a damaged gzip file: {error}.") from None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import polars as pl
 
 from adaline.errors import InputError
 from adaline.tables.readers.table import Cells, Table
