@@ -236,3 +236,17 @@ def test_a_withheld_number_is_missing(tmp_path, mark):
     (tmp_path / "t.csv").write_text("a,b,y\n" + "".join(lines))
     summary = train_table(tmp_path / "t.csv").summary
     assert (summary["features"], summary["rows"]) == (["a", "a=(missing)", "b"], 40)
+
+
+@pytest.mark.parametrize("odd", ["> 60", "prefer not to say"])
+def test_the_last_answer_to_a_survey_is_no_note(tmp_path, odd):
+    ages = ["18-29", "30-44", "45-60"] * 10 + [odd]
+    lines = [f"{i},Once a year or less,{'yes' if i % 2 else 'no'},Pacific,{age}\n" for i, age in enumerate(ages)]
+    (tmp_path / "t.csv").write_text("score,flies,reclines,region,age\n" + "".join(lines))
+    assert train_table(tmp_path / "t.csv", target="score").summary["rows"] == 31
+
+
+def test_a_first_row_with_a_date_is_no_row_of_units(tmp_path):
+    lines = [f"2001-03-{i:02},2002-04-{i:02},{i},{i * i}\n" for i in range(1, 25)]
+    (tmp_path / "t.csv").write_text("start,end,a,y\n2001-02-03,ongoing,,\n" + "".join(lines))
+    assert train_table(tmp_path / "t.csv", drop="end").summary["skipped_rows"] == 1

@@ -72,6 +72,8 @@ def _is_note(record: Record, shape: Shape, apart: bool) -> bool:
     """A row with some real numbers and a typo is no note, nor is one that is cut short."""
     numbers, words, fits = shape.numbers(record), shape.words(record), record.fits(shape.width)
     text = " ".join(filter(None, record.cells))
+    if fits and words and not apart and record.filled > 2 * len(words) + len(numbers):
+        return False  # it fills the columns of text, as a survey's answers do
     if numbers:
         label = _label(record)[1]
         prose = bool(_NOTE.fullmatch(text if shape.separator == SPACES else label)) or label.count(" ") > 1

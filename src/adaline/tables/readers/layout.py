@@ -132,7 +132,7 @@ def _goes_with(header: Record, record: Record, shape: Shape) -> bool:
     numbers, words = shape.numbers(record), shape.words(record)
     if is_units(record) and words and all(cell.strip("0.,") == "1" for cell in numbers):  # 1 or 1000 may be a unit
         return True
-    if numbers or shape.has_typo(record):
+    if numbers or shape.has_typo(record) or (shape.dates(record) and record.fits(shape.width)):
         return False
     if not record.fits(shape.width) or is_rule(record):
         return True

@@ -12,6 +12,7 @@ from adaline.tables.readers.values import is_gap, is_number
 JUDGED_COLUMNS = 200  # of a wide table; more would only take time
 _MISTYPED = re.compile(r"(?i)[-+<>~]?[.,]?\d[\d.,]*\S{0,2}[\d.,]*|[-+]?inf(inity)?|[ol][\d.,]+")
 _DATE = re.compile(r"\d+[-/.:]\w+[-/.:]?\d*([ T].*)?")
+_NUMERAL = re.compile(r"[<>≤≥]?=? ?\d")  # ranges such as 30-44 pass for dates, and > 60 belongs with them
 _RULE = re.compile(r"[-=+_*#%|:~ ]*")
 
 
@@ -52,9 +53,13 @@ class Shape:
         """The numbers in columns of numbers."""
         return list(filter(is_number, self._cells(record, self.numeric)))
 
+    def dates(self, record: Record) -> list[str]:
+        """The dates in columns of dates."""
+        return list(filter(_DATE.fullmatch, self._cells(record, self.dated)))
+
     def words(self, record: Record) -> list[str]:
         """The cells that should be numbers or dates, and are not."""
-        undated = [cell for cell in self._cells(record, self.dated) if not cell[0].isdigit()]
+        undated = [cell for cell in self._cells(record, self.dated) if not _NUMERAL.match(cell)]
         return undated + [cell for cell in self._cells(record, self.numeric) if not is_number(cell)]
 
     def has_typo(self, record: Record) -> bool:
