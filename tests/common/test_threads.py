@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from adaline._common import threads
-from adaline._common.threads import in_turns, ordered_reduce, thread_map
+from adaline._common.threads import in_turns, one_blas_thread, ordered_reduce, thread_map
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +54,26 @@ def test_an_interruption_leaves_no_thread_waiting():
     with pytest.raises(KeyboardInterrupt):
         in_turns(prepare, lambda *_: None, range(1000), 4)
     assert threading.active_count() == before
+
+
+def test_the_passes_of_one_fit_share_their_threads_which_end_with_it():
+    together, before = threading.Barrier(4, timeout=60), threading.active_count()
+    with one_blas_thread():
+        first, second = (
+            ordered_reduce(lambda _: (together.wait(), {threading.current_thread()})[1], set.union, range(4))
+            for _ in range(2)
+        )
+    assert first == second and len(first) == 4 and threading.active_count() == before
+
+
+def test_a_task_can_map_in_turn_while_all_threads_are_busy():
+    together = threading.Barrier(4, timeout=60)
+
+    def total(count):
+        together.wait()
+        result = ordered_reduce(int, int.__add__, range(count))
+        together.wait()
+        return result
+
+    with thread_map() as on_threads:
+        assert on_threads(total, [5, 6, 7, 8]) == [10, 15, 21, 28]

@@ -49,16 +49,26 @@ def same_blas_limit() -> AbstractContextManager[Any]:
 
 
 class _BlasLimit:
-    """The limit is global to the process, so the first fit sets it and the last one restores it."""
+    """The limit is global to the process, so the first fit sets it and the last one restores it.
+
+    Our own threads last as long as the limit, so the many passes of one fit start them once.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
         self._threads = 1
         self._originals: dict[str, tuple[Any, int]] = {}  # by the library's file
+        self._pool: ThreadPoolExecutor | None = None
 
     def after_fork(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._pool = threading.Lock(), None
+
+    def pool(self) -> ThreadPoolExecutor:
+        """For a holder of the limit, which is itself one of the threads allowed."""
+        with self._lock:
+            self._pool = self._pool or ThreadPoolExecutor(max(1, self._threads - 1))
+            return self._pool
 
     @contextmanager
     def __call__(self) -> Iterator[int]:
@@ -79,6 +89,9 @@ class _BlasLimit:
                 while self._originals and not self._holders:
                     library, threads = self._originals.popitem()[1]
                     library.set_num_threads(threads)
+                unused, self._pool = (None, self._pool) if self._holders else (self._pool, None)
+            if unused:
+                unused.shutdown()
 
 
 one_blas_thread = _BlasLimit()
@@ -115,8 +128,8 @@ def thread_map(
     most_threads: int = _MOST_THREADS,
 ) -> Iterator[Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]]:
     """Yield a `map` for short tasks. Waking a thread is slow, so the caller works too, and the others are kept."""
-    with one_blas_thread() as allowed, ThreadPoolExecutor(allowed) as pool:
-        yield partial(_map_on_pool, pool, min(allowed, most_threads) - 1)
+    with one_blas_thread() as allowed:
+        yield partial(_map_on_pool, one_blas_thread.pool(), min(allowed, most_threads) - 1)
 
 
 def _map_on_pool(
@@ -142,7 +155,8 @@ def _map_on_pool(
         running = [pool.submit(work) for _ in range(min(others, len(items) - 1))]
         work()
         for future in running:
-            future.result()
+            if not future.cancel():  # the pool may be busy with another fit, or with the task that called this
+                future.result()
     finally:
         waiting.clear()  # after an interruption
     if errors:
