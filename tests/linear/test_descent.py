@@ -2,6 +2,8 @@ import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from mlxtend.classifier import Adaline as MlxtendAdaline
 from numpy.testing import assert_allclose, assert_array_equal
 from references import class_data, descent_loop, least_squares, linear_data, parameters, with_ones
@@ -28,6 +30,29 @@ def test_follows_the_rule_to_the_letter(either_way, batch, kind, alpha, intercep
     assert_allclose(model.weight_history_, points, rtol=1e-9, atol=1e-11)
     assert_allclose(model.loss_curve_, curve, rtol=1e-9)
     assert model.n_iter_ == 25
+
+
+@given(st.integers(2, 14), st.integers(1, 18), st.sampled_from(["f8", "f4"]), st.sampled_from([0, 3]), st.booleans())
+def test_rows_learnt_in_fours_follow_the_rule_at_any_shape(rows, features, dtype, alpha, intercept):
+    x, y = linear_data(rows, features)
+    x, targets, weight = x.astype(dtype), np.column_stack([y, y[::-1]]), np.linspace(0.5, 2, rows)
+    options = {"alpha": alpha, "fit_intercept": intercept, "shuffle": False, "record_weights": True}
+    model = AdalineRegressor("online", learning_rate=0.01, epochs=3, **options).fit(x, targets, weight)
+    expected = [descent_loop(x.astype(float), own, 0.01, 3, 1, alpha, intercept, weight) for own in targets.T]
+    assert_allclose(model.weight_history_, np.stack([points for points, _ in expected], 1), rtol=1e-9, atol=1e-11)
+    assert_allclose(model.loss_curve_, np.mean([curve for _, curve in expected], 0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_derived_steps_are_the_same_on_dense_and_sparse_rows_and_in_any_tiles(monkeypatch, shuffled):
+    """The sparse kernel takes one row at a time. Outliers make the guard shorten some steps."""
+    x, y = linear_data(203, 9)
+    x[::17] *= 30
+    model = AdalineRegressor("online", epochs=3, alpha=2, shuffle=shuffled, random_state=0)
+    expected = parameters(model.fit(sparse.csr_array(x), y))
+    assert_allclose(parameters(model.fit(x, y)), expected, rtol=1e-10)
+    monkeypatch.setattr("adaline.linear.solvers.online._TILE_VALUES", 70)
+    assert_allclose(parameters(model.fit(x, y)), expected, rtol=1e-10)
 
 
 def test_online_equals_sgd_regressor():

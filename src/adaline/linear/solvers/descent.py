@@ -34,7 +34,7 @@ def descend(
     losses = _pooled_losses(problems, descents, epochs)
     points = [descent.point for descent in descents]
     fit = Fit(model_at(problems, points, multiclass), settings.method, losses[1:], losses[0], problems)
-    fit.rate, fit.start, fit.known_optimum = min(d.rate for d in descents), np.hstack(starts).T, optimum
+    fit.rate, fit.start, fit.known_optimum = min(d.rate for d in descents), np.concatenate(starts, 1).T, optimum
     if settings.record_weights:
         histories = [_held(descent.history, epochs) for descent in descents if descent.history is not None]
         fit.history = (histories[0] if len(histories) == 1 else np.concatenate(histories, 2)).transpose(0, 2, 1)

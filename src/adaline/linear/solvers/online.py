@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
+from operator import methodcaller
 
 import numpy as np
 
 from adaline._common.limits import LARGEST_LOSS, TINY
-from adaline._common.threads import in_turns, ordered_map
+from adaline._common.threads import in_turns, ordered_map, thread_map
 from adaline.errors import DIVERGENCE_FACTOR
 from adaline.linear.problem import Problem
 from adaline.linear.solvers import online_kernels as kernels
 from adaline.linear.solvers.interface import Descent, Divergence, Job
+from adaline.linear.solvers.online_sweep import workspace
 from adaline.linear.statistics.row_access import kernel_array, kernel_rows
-from adaline.linear.statistics.rows import Block, Rows, is_sparse, join, spans, take_rows
+from adaline.linear.statistics.rows import Block, Rows, is_sparse, join, spans
 
 ALLOWED_GAP = 1e-2
 EPOCH_CAP = 1_023
@@ -42,89 +44,95 @@ class Learner:
         settings, statistics, d = problem.settings, problem.statistics, problem.features
         self.batch = min(settings.batch_size or 1, statistics.count)
         self.weights, self.bias = start[1:].T.copy(), start[0].copy()
-        start_mse = problem.mse(start) if start.any() else problem.mean_square[d:]
+        start_mse = problem.mse(start) if np.count_nonzero(start) else problem.mean_square[d:]
         self.scales = np.maximum(start_mse, problem.mean_square[d:])  # what each neuron's error is held against
-        self.losses, self.points = [start_mse.mean()], list[np.ndarray]()
+        self.losses, self.points = [start_mse.sum() / len(start_mse)], list[np.ndarray]()
 
         # Limits on an epoch's Σ weight·e²: where the run has diverged, and where it stops.
         self.diverged_at = self.stop_at = np.inf
         if settings.learning_rate:
-            self.diverged_at = self.stop_at = DIVERGENCE_FACTOR * self.scales.sum() * statistics.weight
+            self.diverged_at = self.stop_at = float(DIVERGENCE_FACTOR * self.scales.sum() * statistics.weight)
             if settings.on_divergence == "warn":
-                self.stop_at = max(self.diverged_at, LARGEST_LOSS * statistics.weight)
+                self.stop_at = max(self.diverged_at, LARGEST_LOSS * float(statistics.weight))
         self._ones = np.ones(0)
+        self._rule = (  # the fields of a plan that never change
+            float(problem.penalty),
+            float(settings.fit_intercept),
+            float(statistics.count / statistics.weight),
+            settings.learning_rate is None,
+            int(self.batch),
+        )
         self.squares, self.stopped = 0.0, False
         self.divergence: Divergence | None = None
 
         self.powers = _input_powers(problem)
-        directions = max(1, int(np.count_nonzero(self.powers)))
-        trace = self.powers.sum() or 1.0
-        self.first_step = 0.5 / (trace / min(self.batch, directions) + problem.penalty)
-        # At this step an epoch shrinks a typical direction by e², with next to no noise.
-        self.calm_step = min(self.first_step, 2 * self.batch * directions / (statistics.count * trace))
 
     @property
     def point(self) -> np.ndarray:
-        return np.vstack([self.bias, self.weights.T])
+        return np.concatenate([self.bias[None], self.weights.T])
+
+    @cached_property
+    def _derived_steps(self) -> tuple[float, float]:
+        """The first step, and one at which an epoch shrinks a typical direction by e², with next to no noise."""
+        directions, trace = max(1, int(np.count_nonzero(self.powers))), float(self.powers.sum()) or 1.0
+        first = 0.5 / (trace / min(self.batch, directions) + float(self.problem.penalty))
+        return first, min(first, 2 * self.batch * directions / (self.problem.statistics.count * trace))
 
     def step(self, epoch: float, epochs: int) -> float:
         """Falls geometrically over a run of epochs, then holds, so that no row counts more than another."""
         if rate := self.problem.settings.learning_rate:
-            return 2.0 * rate
-        ratio, falling = self.calm_step / epochs / self.first_step, ceil(_FALLING_SHARE * epochs)
+            return 2.0 * float(rate)
+        first, calm = self._derived_steps
+        ratio, falling = calm / epochs / first, ceil(_FALLING_SHARE * epochs)
         before, after = (ratio ** min(1.0, k / falling) for k in (int(epoch), int(epoch) + 1))
-        return self.first_step * (before + (after - before) * (epoch % 1))
+        return first * (before + (after - before) * (epoch % 1))
 
     def learn(self, block: Block, order: np.ndarray | None, span: tuple[float, float], epochs: int, lanes: int) -> None:
-        """Fetching rows takes longer than learning them, so threads fetch tiles and take turns to learn."""
+        """Fetching shuffled rows takes longer than learning them, so threads fetch tiles and take turns to learn."""
         if self.members is not None:
-            learnt = self.members[block.y]
+            learnt = self.members[block.y[:, 0]]
             order = np.flatnonzero(learnt) if order is None else order[learnt[order]]
-        count = len(block.y if order is None else order)
-        first, last = (self.step(at, epochs) for at in span)
-        tile_rows = count if is_sparse(block.x) else _TILE_VALUES // (block.x.shape[1] + len(self.bias))
-        tiles = spans(count, self.batch * max(1, -(-tile_rows // self.batch)))
-        if tiles and len(self._ones) < tiles[0].stop:
-            self._ones = np.ones(tiles[0].stop)  # the weights of unweighted rows
+        x, count = block.x, len(block.y if order is None else order)
+        if not count:
+            return
+        first = self.step(span[0], epochs)
+        slope = (self.step(span[1], epochs) - first) / count
+        tile_rows = count if is_sparse(x) else _TILE_VALUES // (x.shape[1] + len(self.bias))
+        tile_rows = min(count, self.batch * max(1, -(-tile_rows // self.batch)))
+        if len(self._ones) < tile_rows:
+            self._ones = np.ones(tile_rows)  # the weights of unweighted rows
 
         def learn_tile(tile: slice, run: Callable[..., float]) -> None:
             if not self.stopped:
-                plan = self._plan(*(first + (last - first) * at / count for at in (tile.start, tile.stop)))
+                most_error = self.stop_at - self.squares
+                plan = kernels.Plan(first + slope * tile.start, slope, most_error, *self._rule)
                 squares = run(self.weights, self.bias, plan)
                 self.squares += squares
-                self.stopped = not squares <= plan.most_error
+                self.stopped = not squares <= most_error
 
-        lanes = 1 if order is None else lanes
+        tiles, lanes = spans(count, tile_rows), 1 if order is None else lanes
         in_turns(lambda tile: self._fetch(block, tile if order is None else order[tile]), learn_tile, tiles, lanes)
 
     def _fetch(self, block: Block, rows: slice | np.ndarray) -> Callable[..., float]:
         """The kernel for these rows, with its data filled in."""
         scaler, sparse = self.problem.scaler, is_sparse(block.x)
         if sparse or isinstance(rows, slice):
-            x, y = block.x[rows], take_rows(block.y, rows)
+            x, y = block.x[rows], block.y[rows].copy()
         else:
-            x, y = kernels.gather(kernel_array(block.x), kernel_array(block.y.reshape(len(block.y), -1)), rows)
+            x, y = (np.empty((len(rows), own.shape[1]), own.dtype) for own in (block.x, block.y))
+            kernels.gather(block.x, block.y, rows, x, y)
         if self.table is not None:
             y = self.table.take(y.ravel(), axis=0)
-        weight = self._ones[: len(y)] if block.weight is None else block.weight[rows]
-        kernel, centre = kernels.learn_dense_rows, scaler.centre
-        if sparse or self.batch > 1:
-            x, centre = scaler.shift(x)
-            kernel = kernels.learn_sparse_rows if self.batch == 1 else kernels.learn_batches
-        return partial(kernel, kernel_rows(x), kernel_array(y), kernel_array(weight), centre, scaler.gain)
+        weight = self._ones[: len(y)] if block.weight is None else block.weight[rows].copy()
+        if not sparse and self.batch == 1:
+            return partial(kernels.learn_dense_rows, kernel_array(x), y, weight, self._workspace)
+        x, centre = scaler.shift(x)
+        kernel = kernels.learn_sparse_rows if self.batch == 1 else kernels.learn_batches
+        return partial(kernel, kernel_rows(x), y, weight, centre, scaler.gain)
 
-    def _plan(self, first_step: float, last_step: float) -> kernels.Plan:
-        problem, statistics = self.problem, self.problem.statistics
-        return kernels.Plan(
-            float(first_step),
-            float(last_step),
-            float(problem.penalty),
-            float(problem.settings.fit_intercept),
-            float(statistics.count / statistics.weight),
-            problem.settings.learning_rate is None,
-            float(self.stop_at - self.squares),
-            int(self.batch),
-        )
+    @cached_property
+    def _workspace(self) -> np.ndarray:
+        return workspace(self.problem.scaler.centre, self.problem.scaler.gain)
 
     def end_epoch(self) -> None:
         self.losses.append(self.squares / self.problem.statistics.weight / len(self.bias))
@@ -157,7 +165,7 @@ def _input_powers(problem: Problem) -> np.ndarray:
     """The mean square of each of [1, z]."""
     statistics, scaler, d = problem.statistics, problem.scaler, problem.features
     powers = (statistics.variance[:d] + (statistics.mean[:d] - scaler.centre) ** 2) * scaler.gain**2
-    return np.append(float(problem.settings.fit_intercept), powers)
+    return np.concatenate([[float(problem.settings.fit_intercept)], powers])
 
 
 def stable_rate(problem: Problem) -> float:
@@ -185,7 +193,7 @@ def descend(job: Job) -> list[Descent]:
     """With no epochs given, runs double in length until the gap to the optimum is small."""
     settings, learners = job.settings, _learners(job)
     random = settings.random() if settings.shuffle else None
-    rows = job.rows.seen_through(_row_major).settled()
+    rows = job.rows.seen_through(_for_kernels).settled()
     runs = [settings.epochs] if settings.epochs else [2**k for k in range(int(np.log2(min(job.cap, EPOCH_CAP) + 1)))]
     best = np.inf
     for epochs in runs:
@@ -214,35 +222,33 @@ def _learners(job: Job) -> list[Learner]:
     return learners
 
 
-def _row_major(block: Block) -> Block:
-    block = block._replace(y=np.ascontiguousarray(block.y))
-    if is_sparse(block.x) or block.x.flags.c_contiguous:
-        return block
-    x = np.empty(block.x.shape, block.x.dtype)  # a tile at a time, since a whole transposition thrashes the cache
-    list(ordered_map(lambda tile: np.copyto(x[tile], block.x[tile]), spans(len(x), 1 + _TILE_VALUES // x.shape[1])))
-    return block._replace(x=x)
+def _for_kernels(block: Block) -> Block:
+    """Row-major and read-only, with class codes as a column."""
+    x = block.x
+    if not (is_sparse(x) or x.flags.c_contiguous):
+        x = np.empty(x.shape, x.dtype)  # a tile at a time, since a whole transposition thrashes the cache
+        list(ordered_map(lambda tile: np.copyto(x[tile], block.x[tile]), spans(len(x), 1 + _TILE_VALUES // x.shape[1])))
+    y = kernel_array(block.y if block.y.ndim == 2 else block.y[:, None])
+    return Block(x if is_sparse(x) else kernel_array(x), y, block.weight)
 
 
 def _run_epoch(
     rows: Rows, learners: Sequence[Learner], random: np.random.Generator | None, epoch: int, epochs: int
 ) -> None:
-    done = 0
+    done, lanes = 0, _FETCHING_THREADS if len(learners) == 1 else 1
     for block in _whole_batches(rows.stream(random), learners[0].batch):
         count = len(block.y)
         order = None if block.weight is None or block.weight.all() else np.flatnonzero(block.weight)
         if random is not None:
             order = np.arange(count) if order is None else order
-            kernels.shuffle(order, random.integers(2**63, dtype=np.uint64))
+            kernels.shuffle(order, np.uint64(random.bit_generator.random_raw() >> 1))
         span = epoch + done / rows.count, epoch + min(1.0, (done + count) / rows.count)
-        learn = partial(
-            Learner.learn,
-            block=block,
-            order=order,
-            span=span,
-            epochs=epochs,
-            lanes=_FETCHING_THREADS if len(learners) == 1 else 1,
-        )
-        list(ordered_map(learn, learners) if count > _THREADED_ROWS else map(learn, learners))
+        if count > _THREADED_ROWS:
+            with thread_map() as on_threads:
+                on_threads(methodcaller("learn", block, order, span, epochs, lanes), learners)
+        else:
+            for learner in learners:
+                learner.learn(block, order, span, epochs, lanes)
         done += count
     for learner in learners:
         learner.end_epoch()

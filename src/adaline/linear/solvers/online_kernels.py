@@ -9,24 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaline._common.delta_rule import adapt, respond
-from adaline._common.jit import inline, kernel
+from adaline._common.jit import inline, kernel, uncounted_kernel
 from adaline._common.splitmix import splitmix64
+from adaline.linear.solvers.online_sweep import GROUP, WEIGHTS, sweep
 from adaline.linear.statistics.row_access import column, prefetch_row, row
 
-_AHEAD = 12  # rows; about as many as a core can have on their way from memory
+_BYTES_AHEAD, _MOST_ROWS_AHEAD = 8192, 32  # about as much as a core can have on its way from memory
 _DRAWN_AT_ONCE = 256
 _SCALE_RANGE = 1e6  # a sparse neuron's scale is folded into its weights before it can cost them digits
 _random_bits = inline(splitmix64)
 
 
 class Plan(NamedTuple):
-    first_step: float  # twice the rate; it changes evenly over the rows
-    last_step: float
+    first_step: float  # twice the rate
+    slope: float  # its change from one row to the next
+    most_error: float
     penalty: float
     intercept: float  # 1 or 0
     per_weight: float  # 1 / the mean row weight
     guarded: bool  # never step past the minimum of the error on the step's own rows
-    most_error: float
     batch: int
 
 
@@ -50,25 +51,29 @@ def shuffle(order: np.ndarray, seed: np.uint64) -> None:
             order[i], order[j] = order[j], order[i]
 
 
-@kernel
-def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """x[order] and y[order], asking for rows well ahead. More work in this loop would let fewer travel at once."""
-    rows, targets = np.empty((len(order), x.shape[1]), x.dtype), np.empty((len(order), y.shape[1]), y.dtype)
+@inline
+def _rows_ahead(x: np.ndarray) -> int:
+    return max(2 * GROUP, min(_MOST_ROWS_AHEAD, _BYTES_AHEAD // x.strides[0]))
+
+
+@uncounted_kernel
+def gather(x: np.ndarray, y: np.ndarray, order: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> None:
+    """Copy x[order] and y[order], asking for rows well ahead. More work in this loop would let fewer travel at once."""
+    ahead = _rows_ahead(x)
     for position in range(len(order)):
-        ahead = order[min(position + _AHEAD, len(order) - 1)]
-        prefetch_row(x, ahead)
-        prefetch_row(y, ahead)
+        coming = order[min(position + ahead, len(order) - 1)]
+        prefetch_row(x, coming)
+        prefetch_row(y, coming)
         i = np.uint64(order[position])
         for j in range(x.shape[1]):
             rows[position, j] = x[i, j]
         for j in range(y.shape[1]):
             targets[position, j] = y[i, j]
-    return rows, targets
 
 
 @inline
-def _step_at(plan: Plan, position: int, count: int) -> float:
-    return plan.first_step + (plan.last_step - plan.first_step) / count * position
+def _step_at(plan: Plan, position: int) -> float:
+    return plan.first_step + plan.slope * position
 
 
 @inline
@@ -77,39 +82,75 @@ def _row_step(plan: Plan, step: float, row_weight: float, norm: float) -> float:
     return min(step, 1 / (plan.intercept + norm)) if plan.guarded else step
 
 
-@kernel
+class _Row(NamedTuple):
+    """What is known of a row before its error. Its step is ``weights = keep·weights + gain·error·z``."""
+
+    target: float
+    weight: float
+    gain: float
+    keep: float
+
+
+@inline
+def _row_at(plan: Plan, y: np.ndarray, weight: np.ndarray, neuron: int, position: int, norm: float) -> _Row:
+    """Past the end, a row that changes nothing."""
+    if position >= len(y):
+        return _Row(0.0, 0.0, 0.0, 1.0)
+    i, step = np.uint64(position), _step_at(plan, position)
+    return _Row(y[i, np.uint64(neuron)], weight[i], _row_step(plan, step, weight[i], norm), 1 - step * plan.penalty)
+
+
+@uncounted_kernel
 def learn_dense_rows(
     x: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
-    centre: np.ndarray,
-    gain: np.ndarray,
+    space: np.ndarray,
     weights: np.ndarray,
     bias: np.ndarray,
     plan: Plan,
 ) -> float:
-    """One sweep takes the last row's step, standardises the next row and responds to it."""
-    z, squares, count = np.zeros(len(gain)), 0.0, len(y)
+    """One sweep takes the steps of four rows and responds to the next four. `space` is the scaler's `workspace`.
+
+    A step along one row moves the output for another in proportion to their product. So the four errors follow exactly
+    from the rows' Gram matrix, and only every fourth row waits for a sweep over the weights.
+    """
+    squares, one, ahead = 0.0, plan.intercept, _rows_ahead(x)
     for neuron in range(len(bias)):
-        own, offset, change, keep = weights[neuron], bias[neuron], 0.0, 1.0
-        for i in range(count):
-            prefetch_row(x, min(i + _AHEAD, count - 1))
-            output, norm = 0.0, 0.0
-            for j in range(len(z)):
-                stepped, value = own[j] * keep + change * z[j], (x[i, j] - centre[j]) * gain[j]
-                own[j], z[j] = stepped, value
-                output += stepped * value
-                norm += value * value
-            error = y[i, neuron] - offset - output
-            squares += weight[i] * error * error
-            if not squares <= plan.most_error:
-                change, keep = 0.0, 1.0
+        for j in range(x.shape[1]):
+            space[WEIGHTS, j] = weights[neuron, j]
+        offset, keep, changes = bias[neuron], 1.0, (0.0, 0.0, 0.0, 0.0)
+        for at in range(0, len(y) + GROUP, GROUP):  # the last sweep only takes the steps that are left
+            outputs, gram = sweep(space, keep, changes, x, at, ahead)
+            if at >= len(y):
                 break
-            step = _step_at(plan, i, count)
-            change, keep = _row_step(plan, step, weight[i], norm) * error, 1 - step * plan.penalty
-            offset += change * plan.intercept
-        own *= keep
-        adapt(own, change, z)
+            a = _row_at(plan, y, weight, neuron, at, gram[0][0])
+            b = _row_at(plan, y, weight, neuron, at + 1, gram[1][1])
+            c = _row_at(plan, y, weight, neuron, at + 2, gram[2][2])
+            d = _row_at(plan, y, weight, neuron, at + 3, gram[3][3])
+            error_a = a.target - offset - outputs[0]
+            step_a = a.gain * error_a
+            error_b = b.target - offset - a.keep * outputs[1] - step_a * (gram[0][1] + one)
+            step_b = b.gain * error_b
+            error_c = c.target - offset - a.keep * b.keep * outputs[2] - step_a * (b.keep * gram[0][2] + one)
+            error_c -= step_b * (gram[1][2] + one)
+            step_c = c.gain * error_c
+            error_d = d.target - offset - a.keep * b.keep * c.keep * outputs[3]
+            error_d -= step_a * (b.keep * c.keep * gram[0][3] + one) + step_b * (c.keep * gram[1][3] + one)
+            error_d -= step_c * (gram[2][3] + one)
+            step_d = d.gain * error_d
+
+            added = a.weight * error_a**2, b.weight * error_b**2, c.weight * error_c**2, d.weight * error_d**2
+            if not squares + added[0] + added[1] + added[2] + added[3] <= plan.most_error:
+                for square in added:  # only as far as the first that is too much, since the next may overflow
+                    squares += square if squares <= plan.most_error else 0.0
+                break
+            squares += added[0] + added[1] + added[2] + added[3]
+            offset += (step_a + step_b + step_c + step_d) * one
+            keep = a.keep * b.keep * c.keep * d.keep
+            changes = step_a * b.keep * c.keep * d.keep, step_b * c.keep * d.keep, step_c * d.keep, step_d
+        for j in range(x.shape[1]):
+            weights[neuron, j] = space[WEIGHTS, j]
         bias[neuron] = offset
     return squares
 
@@ -145,7 +186,7 @@ def learn_sparse_rows(
             if not squares <= plan.most_error:
                 break
 
-            step = _step_at(plan, i, count)
+            step = _step_at(plan, i)
             scale, owed = scale * (1 - step * plan.penalty), owed * (1 - step * plan.penalty)
             if not 1 / _SCALE_RANGE < abs(scale) < _SCALE_RANGE:
                 for j in range(len(own)):
@@ -208,7 +249,7 @@ def learn_batches(
                 scaled[j] = gradient[j] * gain[j]
             bias_gradient = total * share * plan.intercept
 
-            step = _step_at(plan, start, count)
+            step = _step_at(plan, start)
             if plan.guarded:
                 step *= (stop - start) / plan.batch  # a short last batch counts for less
                 length = respond(gradient, gradient)
