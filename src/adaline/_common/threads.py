@@ -39,7 +39,7 @@ def blas_architectures() -> set[str | None]:
 
 
 def _allowed_threads() -> int:
-    return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+    return min((library.num_threads for library in _blas().lib_controllers), default=0) or os.cpu_count() or 1
 
 
 def same_blas_limit() -> AbstractContextManager[Any]:

@@ -16,7 +16,7 @@ _COARSE = {"float32": 2.0**-23, "float[pyarrow]": 2.0**-23, "float16": 2.0**-10}
 
 def as_floats(values: Any, name: str) -> np.ndarray:
     """float32 stays as it is; all other real numbers become float64."""
-    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and values.mask.any():
         raise InputError(f"{name} has masked values. Drop or fill them first.")
     try:
         array = np.asarray(values)

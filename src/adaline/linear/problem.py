@@ -69,10 +69,10 @@ class Design(NamedTuple):
 
     def forward(self, weights: np.ndarray) -> np.ndarray:
         weights = weights * self.gain[:, None]
-        return self.x.dot(weights) - self.centre @ weights
+        return self.x @ weights - self.centre @ weights
 
     def backward(self, errors: np.ndarray) -> np.ndarray:
-        return (self.x.T.dot(errors) - np.multiply.outer(self.centre, errors.sum(axis=0))) * self.gain[:, None]
+        return (self.x.T @ errors - np.multiply.outer(self.centre, errors.sum(axis=0))) * self.gain[:, None]
 
 
 def diagonal_of(matrix: np.ndarray) -> np.ndarray:
@@ -96,6 +96,8 @@ class Problem:
     penalty_scales: np.ndarray | None = None  # see `Rows`
     # Where pairs are too many to keep a Gram matrix each, `statistics` is diagonal and this forms the full one.
     form_gram: Callable[[], SufficientStatistics] | None = field(default=None, repr=False)
+    # For dense wide rows, Z·Zᵀ at the penalty's scales, if the choice of alpha has already formed it.
+    row_products: np.ndarray | None = field(default=None, repr=False)
 
     def with_gram(self) -> Problem:
         """With its Gram matrix, if it is meant to have one. Drop the result after use."""
@@ -144,6 +146,11 @@ class Problem:
                 scales = np.where(np.isnan(self.penalty_scales), scales, self.penalty_scales * (scales > 0))
             return self.scaled_by(reciprocal(scales))
         return Scaler(np.zeros(self.features), np.ones(self.features), np.zeros(self.features, bool))
+
+    @property
+    def penalised_scaler(self) -> Scaler:
+        """The scales at which a penalty applies, always centred, and without the constant features."""
+        return self.scaled_by(self.scaler.gain * (self.std > 0))
 
     def noise(self, scaler: Scaler) -> np.ndarray:
         """How far rounding in the input's own type can move each scaled column."""

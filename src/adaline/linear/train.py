@@ -44,7 +44,8 @@ def train(
     """
     if not rows.count or not rows.features:
         raise InputError(f"There are no {'features' if rows.count else 'rows'} to learn from.")
-    with own_threads_only(rows.count, rows.features):
+    shape = rows.count, rows.features
+    with own_threads_only(max(shape), min(shape)):  # wide data is solved from the products of its rows
         return _train(rows, settings, class_statistics, optimum_in_reach(rows, settings) and compute_gap)
 
 
@@ -87,7 +88,7 @@ def _train(
         sample = held_out_sample(held_out, fit.model, settings, lambda others: train(others, plain).model)
         fit.model = replace(fit.model, calibration=fit_calibration(sample, multiclass))
     for problem in problems:
-        problem.rows = problem.form_gram = None  # a model must not keep its training data alive
+        problem.rows = problem.form_gram = problem.row_products = None  # a model must not keep its training data alive
     fit.class_statistics = class_statistics
     return fit
 

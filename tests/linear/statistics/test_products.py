@@ -38,7 +38,7 @@ def test_every_way_gives_the_sums_of_the_formula(rows, features, targets, layout
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(strips, "_has_small_kernels", lambda: small_kernels)
         patch.setattr(strips, "_PIECE_VALUES", 600 * features)
-        patch.setattr(products, "_FEW_VALUES", np.inf if few else 0)
+        patch.setattr(products, "FEW_VALUES", np.inf if few else 0)
         block = Block(x, y if targets else np.zeros(rows, np.intp), weight)
         found = products.sums_about(origin, block, index, diagonal=False, compiled=False)
 

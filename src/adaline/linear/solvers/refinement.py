@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaline.linear.problem import Problem, Scaler, reciprocal
-from adaline.linear.statistics.rows import Block, cache_rows, is_sparse, shifted, spans, take_rows
+from adaline.linear.statistics.rows import EPSILON, Block, cache_rows, is_sparse, shifted, spans, take_rows
 from adaline.linear.statistics.sufficient import SufficientStatistics
 
 _WEAK = 1e-7  # eigenvalues below this share of the largest are measured again
+_ONLY_ROUNDING = 16 * EPSILON  # the RMS of standardised rows along a direction that they lack
 _BITS = 20  # two such numbers multiply exactly, and 2**12 of the products add exactly
 _MOST_TERMS = 2**12
 _SPLIT_VALUES = 2**16  # a piece and its two halves stay in the cache
@@ -54,7 +55,12 @@ def r_factor_from_rows(
             along = x.dot(weights)
             along -= offset
             weighted = along if block.weight is None else along * block.weight[span, None]
-            with_weak += along.T.dot(weighted)
+            products = along.T.dot(weighted)
+            with_weak += products
+            if products.trace() <= _ONLY_ROUNDING**2 * (
+                len(along) if block.weight is None else block.weight[span].sum()
+            ):
+                continue  # as for one-hot columns: the sums below would be rounding too
             with_all += x.T.dot(weighted)
             total += np.ones(len(along)).dot(weighted)
         return with_weak, with_all, total

@@ -17,7 +17,7 @@ from adaline.linear.statistics.rows import Block, Matrix, Rows, cache_rows, is_s
 from adaline.linear.statistics.strips import WIDEST, ProductSum
 
 _FEW_FEATURES = 8  # NumPy and BLAS both loop slowly along rows shorter than this
-_FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
+FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
 _MOST_BUFFER_ROWS = 4096  # wide rows are multiplied several times their width at a time, up to this many
 _JOINED_ROWS = 64  # shifted as one long row, which is three times as fast as one short row at a time
 _CACHE_LINE = 8  # float64 values
@@ -54,7 +54,7 @@ def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diago
         return _sparse_or_diagonal_sums(pieces(2 * cache_rows(x)), origin, d, diagonal)
     if compiled:
         total = _compiled_products(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
-    elif count * d < _FEW_VALUES or d > WIDEST:
+    elif count * d < FEW_VALUES or d > WIDEST:
         total = _products_in_buffer(pieces, origin, block, count)
     else:
         total = _products_in_strips(pieces, origin, block, count)

@@ -11,8 +11,8 @@ import numpy as np
 
 from adaline._common.limits import LARGEST_VALUE, SMALLEST_SPREAD
 from adaline.errors import InputError
-from adaline.linear.statistics.products import compiles_products, sums_about
-from adaline.linear.statistics.rows import Block, Rows, is_sparse
+from adaline.linear.statistics.products import FEW_VALUES, compiles_products, sums_about
+from adaline.linear.statistics.rows import Block, Rows, cache_rows, is_sparse, spans
 
 # Sums about a point this many variances from the mean lose three digits, and are taken again.
 _OFF_CENTRE = 1e3
@@ -20,7 +20,6 @@ _OFF_CENTRE = 1e3
 NEAR_ZERO = 4.0
 _MOST_ORIGINS = 3  # the second is the mean but for rounding, and the third mends that
 _SAMPLED_ROWS = 16
-_ALWAYS_SHIFTED_ROWS = 1000  # copying fewer costs less than the further calls that working in place takes
 _LEAST_GROUP_ROWS = 64  # for each class in a thread's task, or merging would take longer than summing
 
 
@@ -154,7 +153,11 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
     for _ in range(_MOST_ORIGINS):
         weight, sums, products = sums_about(origin, block, index, diagonal, compiled)
         scaled = sums / weight**0.5
-        products -= scaled * scaled if diagonal else np.multiply.outer(scaled, scaled)
+        if diagonal:
+            products -= scaled * scaled
+        else:
+            for span in spans(len(products), cache_rows(products)):
+                products[span] -= scaled[span, None] * scaled
         statistics = SufficientStatistics(count, weight, origin, sums / weight, products)
         variance = statistics.variance
         if not (np.abs(origin) + np.abs(statistics.offset) + np.sqrt(variance)).max(initial=0) <= LARGEST_VALUE:
@@ -180,8 +183,7 @@ def _first_origin(block: Block, index: np.ndarray | None, count: int, compiled: 
     sample = sample if index is None else index[sample]
     y = np.sort(block.y[sample], axis=0)[size // 2] if block.y.ndim == 2 else []
     if not is_sparse(block.x):
-        x = np.sort(block.x[sample], axis=0).astype(np.float64, copy=False)
-        middle = x[size // 2]
-        if compiled or len(block.y) < _ALWAYS_SHIFTED_ROWS or (np.abs(middle) > NEAR_ZERO / 2 * (x[-1] - x[0])).any():
-            return np.concatenate([middle, y])
+        x = block.x[sample]
+        if compiled or block.x.size < FEW_VALUES or (np.abs(x[0]) > NEAR_ZERO / 2 * np.ptp(x, axis=0)).any():
+            return np.concatenate([np.sort(x, axis=0)[size // 2], y], dtype=np.float64)
     return np.concatenate([np.zeros(block.x.shape[1]), y])

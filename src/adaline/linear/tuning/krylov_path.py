@@ -29,7 +29,7 @@ class KrylovPath:
         """`block` has all the problem's rows, and the mask `held` marks those to test on."""
         weight = np.ones(len(block.y)) if block.weight is None else block.weight
         learnt = (weight * ~held)[:, None]
-        design = problem.scaled_by(problem.scaler.gain * (problem.std > 0)).design(block.x)
+        design = problem.penalised_scaler.design(block.x)
         shares = learnt[:, 0] * reciprocal(learnt.sum()) * problem.settings.fit_intercept
 
         def centred(values: np.ndarray) -> np.ndarray:

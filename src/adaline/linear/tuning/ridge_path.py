@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 
 from adaline.linear.problem import Problem, Scaler, reciprocal
-from adaline.linear.statistics.rows import Block, Matrix, is_sparse, spans
+from adaline.linear.statistics.rows import Block, is_sparse
+from adaline.linear.statistics.scaled import scaled_products
 
 _ABSENT = 1e-13  # an eigenvalue under this share of the largest is rounding
 _FITTED_ALONE = 1e-7  # a leverage this close to 1 is 1: only that row gives the weights some direction
 _EVEN_SCALES = 1e6  # the ratio of the features' powers up to which one decomposition resolves them all
-_COLUMNS_AT_ONCE = 4096  # enough for BLAS to run at full speed
 _VANISHING = 1e-9  # alpha = 0 is taken as a limit, at this share of the smallest eigenvalue
 
 
@@ -39,7 +39,7 @@ class RidgePath:
     def from_statistics(problem: Problem) -> RidgePath:
         """From the Gram matrix, in features³ steps and with no pass over the rows."""
         statistics, d = problem.statistics, problem.features
-        scaler = _live_scaler(problem)
+        scaler = problem.penalised_scaler
         live = np.flatnonzero(scaler.gain)
         products = statistics.scatter[live] if len(live) else np.empty((0, len(statistics.origin)))
         if not problem.settings.fit_intercept:
@@ -58,8 +58,13 @@ class RidgePath:
             block = block.take(np.flatnonzero(block.weight))
         assert block.numbers is not None
         weight = np.ones(len(block.y)) if block.weight is None else block.weight
-        scaler = _live_scaler(problem)
-        kernel = _row_products(block.x, scaler)
+        scaler = problem.penalised_scaler
+        if is_sparse(block.x):  # centred only where digits would be lost
+            z = scaler.shift(block.x)[0].multiply(scaler.gain).tocsr()
+            kernel = (z @ z.T).toarray()
+        else:
+            problem.row_products = scaled_products(block.x, scaler.centre, scaler.gain, of_rows=True, dtype=np.float64)
+            kernel = problem.row_products.copy()
         uncentred = kernel.diagonal() @ weight
         if problem.settings.fit_intercept:
             kernel -= np.average(kernel, axis=0, weights=weight)
@@ -130,26 +135,8 @@ def _path(
     )
 
 
-def _row_products(x: Matrix, scaler: Scaler) -> np.ndarray:
-    """Z·Zᵀ. Sparse rows are centred only where digits would be lost, and dense ones are never copied whole."""
-    if is_sparse(x):
-        z = scaler.shift(x)[0].multiply(scaler.gain).tocsr()
-        return (z @ z.T).toarray()
-    products = np.zeros((len(x), len(x)))
-    for columns in spans(x.shape[1], _COLUMNS_AT_ONCE):
-        z = x[:, columns] - scaler.centre[columns]
-        z *= scaler.gain[columns]
-        products += z @ z.T
-    return products
-
-
 def _target_means(problem: Problem) -> np.ndarray:
     return problem.statistics.mean[problem.features :] * problem.settings.fit_intercept
-
-
-def _live_scaler(problem: Problem) -> Scaler:
-    """The scales at which the penalty applies, always centred, and without the constant features."""
-    return problem.scaled_by(problem.scaler.gain * (problem.std > 0))
 
 
 def _decompose(gram: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,46 @@
+"""Mixed precision: products in float32 take half the time, and iterative refinement in float64 restores the digits.
+
+The matrix is formed as well as factorised in float32, so each residual is taken from the rows.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from adaline._common.limits import TINY
+from adaline._common.threads import one_blas_thread
+from adaline.linear.problem import Problem
+from adaline.linear.solvers.inverse import Inverse
+from adaline.linear.statistics.rows import EPSILON
+
+_FLOAT32_RANGE = 1e12  # standard deviations within this factor of 1 can be squared and summed in float32
+_MOST_STEPS = 6
+
+
+def in_float32_range(problem: Problem) -> bool:
+    std = problem.std[problem.std > 0]
+    return bool(len(std) and std.min() > 1 / _FLOAT32_RANGE and std.max() < _FLOAT32_RANGE)
+
+
+def refine(
+    inverse: Inverse, right: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], contraction: float
+) -> np.ndarray | None:
+    """The answer to float64's digits, or None if a step is more than `contraction` times the one before."""
+    rounding = EPSILON * inverse.condition  # what a solution in float64 would be off by
+
+    def solved(right: np.ndarray) -> np.ndarray:
+        scale = np.abs(right).max(axis=0) + TINY  # into float32's range
+        return inverse.apply(right / scale) * scale
+
+    with one_blas_thread():  # NumPy's and SciPy's threads would each spin while the other's work
+        answer, before = solved(right), np.ones(right.shape[1])
+        for _ in range(_MOST_STEPS):
+            step = solved(residual(answer))
+            answer += step
+            size = np.abs(step).max(axis=0) / (np.abs(answer).max(axis=0) + TINY)
+            if not (size <= np.maximum(contraction * before, rounding)).all():
+                break
+            if (size**2 <= rounding * before).all():  # steps shrink geometrically, so the next would be rounding
+                return answer
+            before = np.maximum(size, rounding)
+    return None
