@@ -46,7 +46,7 @@ def steps(
     init : float or array of shape (1 + features,), optional
         The start weights with the bias first, or one number for them all. By default zeros.
     on_divergence : {"raise", "warn"}
-        If the error explodes, raise `DivergenceError`, or warn and list the updates while they are finite.
+        If learning diverges, raise `DivergenceError`, or warn and list the updates while they are finite.
 
     Returns
     -------
@@ -98,7 +98,7 @@ def update_table(
         divergence = f"Learning diverged at eta={eta:g}. It is always stable for an eta below {stable:.6g}."
         if on_divergence == "raise":
             curve = np.bincount(np.arange(len(shown)) // rows, errors**2) / rows
-            advice = f"To see the updates all the same, use {option('on_divergence', 'warn')}."
+            advice = f"To see the updates anyway, use {option('on_divergence', 'warn')}."
             raise DivergenceError(f"{divergence} {advice}", stable, curve)
 
     weights = ["bias", *(f"w{number}" for number in range(1, features + 1))]

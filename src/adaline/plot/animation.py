@@ -83,7 +83,7 @@ def animate_boundary(
     Returns
     -------
     Path or Animation
-        The path, or with none an object whose `gif` holds the bytes. Either plays in a notebook.
+        The path. With no path, an object whose `gif` holds the bytes. Both play in a notebook.
 
     Examples
     --------
@@ -121,7 +121,8 @@ def _as_gif(plane: Plane, epochs: np.ndarray, fps: float) -> bytes:
     canvas, ax, images = FigureCanvasAgg(figure), figure.subplots(), []
     figure.get_layout_engine().set(rect=(0.02, 0.03, 0.96, 0.97))  # type: ignore[union-attr, call-arg]
     for epoch, model, view in zip(epochs, models, views, strict=True):
-        ax.clear()
+        for collection in ax.collections[:]:  # clearing the axes would also make every tick anew
+            collection.remove()
         draw_view(ax, plane, model, view, *corners).set_title(f"epoch {epoch:,}")
         canvas.draw()
         figure.set_layout_engine("none")  # or the axes would shift as the legend changes

@@ -104,7 +104,9 @@ def _draw_regions(
         vertices[:] = (near + far) / 2
 
     for code in present:
-        region = across, up, (codes == code).astype(float)
+        inside = codes == code
+        box = tuple(slice(max(0, own.min() - 1), own.max() + 2) for own in inside.nonzero())  # contouring is slow
+        region = across[box], up[box], inside[box].astype(float)
         tint = ax.contourf(*region, [0.5, 1.5], colors=[look.colour(code)], alpha=0.18, antialiased=True)
         tint.set_gid(f"region-{code}")
         smooth(tint, code)

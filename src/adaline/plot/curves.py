@@ -47,7 +47,7 @@ def draw_floor(ax: Axes, loss: float) -> None:
 
 
 def loss_curve(model: Any, *, ax: Axes | None = None, label: str | None = None) -> Axes:
-    """Plot the loss from the start weights on, with the least-squares optimum as a floor.
+    """Plot the loss from the start weights on, with a line at the lowest possible loss.
 
     Parameters
     ----------

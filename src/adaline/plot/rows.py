@@ -18,7 +18,7 @@ def class_outputs(model: Any, X: Any, y: Any = None, *, ax: Axes | None = None) 
     """Plot a strip of outputs for each class, around the threshold, and ring the wrong rows.
 
     With three or more classes, a row's output is that of its own class against the closest rival,
-    so that a row above the threshold is right.
+    so that a row above the threshold is classified correctly.
 
     Parameters
     ----------

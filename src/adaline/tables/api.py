@@ -62,9 +62,9 @@ def train_table(
 ) -> TableModel:
     """Learn one column of a table from the others.
 
-    With no learning option the model tunes itself: the penalty is chosen by held-out error, and a classifier is
-    calibrated. Once a solver, a rate, epochs, start weights, a batch size or a number for `alpha` is given, the run
-    follows the letter, with no penalty and no calibration unless they are asked for.
+    By default the model tunes itself: the penalty is chosen by held-out error, and a classifier is
+    calibrated. If a solver, a rate, epochs, start weights, a batch size or a number for `alpha` is given, this tuning
+    is off: there is no penalty and no calibration unless they are asked for.
 
     Parameters
     ----------
@@ -75,9 +75,9 @@ def train_table(
     features, drop : list of columns, optional
         The columns to learn from, or those to leave out. A list may also be one comma-separated string.
     categorical : list of columns, optional
-        Columns whose numbers or dates are only labels.
+        Columns of numbers or dates to treat as categories.
     weight : str or int, optional
-        A column of row weights. Weight 2 equals the row twice, in learning and in every figure.
+        A column of row weights. A row of weight 2 counts twice, in learning and in every figure.
     classes : list, optional
         Use only the rows of these classes.
     positive : label, optional
@@ -87,7 +87,7 @@ def train_table(
     missing : {"mean", "drop", "error"}
         Fill a missing value and flag it, skip its row, or stop.
     date_order : {"dmy", "mdy", "ymd"}, optional
-        For dates such as 03/04/21, where no value in the column settles it.
+        The order of day, month and year, if all dates in a column are as ambiguous as 03/04/21.
     expand : bool
         Add curves of numbers and products of pairs of columns, as far as they lower the held-out error.
     alpha : float or "auto", optional
@@ -102,13 +102,13 @@ def train_table(
         Test each fold on the rows that follow its training rows, for data in time order.
     solver, learning_rate, epochs, batch_size, init, standardize, fit_intercept, shuffle, random_state, \
 record_weights, multiclass, class_weight, on_divergence
-        As in `AdalineClassifier`. `random_state` also deals the folds.
+        As in `AdalineClassifier`. `random_state` also seeds the folds.
     na : str or list of str
         Further cells that mark a missing value.
     encoding, sep, decimal, header, sheet : optional
         How the file is written. By default the encoding is UTF-8, and the rest is worked out from the file.
     skip_rows : int
-        Lines to pass over at the top, blank ones too.
+        The number of lines to skip at the top, counting blank ones.
     scheduler : str, optional
         The address of a Dask scheduler, or "local".
 

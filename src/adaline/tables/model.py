@@ -138,7 +138,7 @@ class TableModel:
         Parameters
         ----------
         path : str or path
-            The file appears only once it is whole.
+            The file is written atomically.
         """
         write_model(path, self._predictor.schema, self._predictor.model)
 

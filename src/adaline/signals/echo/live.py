@@ -108,8 +108,8 @@ class EchoCanceller:
     def play(self, loudspeaker: ArrayLike) -> None:
         """Queue what is being sent to the loudspeaker.
 
-        `process` takes from the queue as much time as it is given, and takes an empty queue for silence. So either
-        pass each block as it is played, or a whole utterance as it starts. The queue holds the newest 60 s.
+        `process` takes as much sound from the queue as its block is long, and treats an empty queue as silence.
+        So pass either each block as it is played, or a whole utterance as it starts. The queue holds the newest 60 s.
 
         Parameters
         ----------
