@@ -122,6 +122,13 @@ def test_encodings_line_ends_and_gzip(cli, client, encoding, line_end, pack):
     assert not assert_as_local(cli, client, "t.csv", "--encoding", encoding, "--alpha", 0).code
 
 
+def test_a_key_that_turns_up_late_in_json_lines(cli, client, monkeypatch):
+    monkeypatch.setattr("adaline.cluster.files.PART_VALUES", 20_000)
+    text = [*map(as_json, lines(rows=30_000)[1:])]
+    Path("t.jsonl").write_text("\n".join(text[:25_000] + [line[:-1] + ', "c": 1}' for line in text[25_000:]]))
+    assert "c" in json.loads(assert_as_local(cli, client, "t.jsonl", "--alpha", 1).out)["features"]
+
+
 def test_folds_follow_the_rows_numbers_over_files_that_end_in_totals(cli, client):
     Path("a.csv").write_text("\n".join(with_totals()), "utf-8")
     pl.read_csv("a.csv").write_parquet("b.parquet", row_group_size=300)

@@ -62,6 +62,8 @@ def _cuts_in_text(file: File, values: int) -> list[int]:
     if file.size < 2 * values or not file.can_be_cut or not has_a_row_on_each_line(file):
         return []
     table, block = format_of(file).open_table(file), file.first_block
+    if not table.can_be_cut:
+        return []
     part_bytes = values * min(len(block.data) / (block.lines * len(table.names)), _MOST_BYTES_A_VALUE)
     filled = _without_padding(file)  # so that all which lies below the table is in the last part
     count = max(1, round(filled / part_bytes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,10 +16,10 @@ from adaline.linear.statistics.rows import EPSILON, ArraySource, Rows, is_sparse
 from adaline.tables.encoder import Encoder
 from adaline.tables.options import ColumnOptions
 from adaline.tables.read_report import ReadReport
-from adaline.tables.readers.opening import open_table
+from adaline.tables.readers.opening import can_reread, open_table
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.read import Progress, Request
-from adaline.tables.readers.table import Table
+from adaline.tables.readers.table import LateColumn, Table
 from adaline.tables.readers.values import Matcher
 from adaline.tables.schema import Schema
 from adaline.tables.selection import Choice, choose_columns
@@ -72,8 +72,12 @@ def open_dataset(
     `check_size` is told roughly how many features there are before the long read, so that it can refuse. `by_rows`
     keeps the values row by row, which the online solver needs.
     """
-    with open_table(sources[0], reading) as table:
+
+    def surveyed(stack: ExitStack, known: list[str]) -> Dataset:
+        table = stack.enter_context(open_table(sources[0], reading, known))
         choice = choose_columns(table, reading, options)
+        if table.may_have_more_columns and options.features is None:
+            choice = replace(choice, request=replace(choice.request, all_columns_of=table.name))
         _check_features_left(choice.schema, choice.ignored, table)
         if check_size:
             check_size(len(choice.schema.columns) - len(choice.request.doubtful))
@@ -82,8 +86,17 @@ def open_dataset(
             if cluster
             else LocalStore(table, sources, reading, choice.request, progress, by_rows)
         )
-        with closing(store):
-            yield _surveyed(store, table, choice, options)
+        return _surveyed(stack.enter_context(closing(store)), table, choice, options)
+
+    with ExitStack() as stack:
+        try:
+            data = surveyed(stack, [])
+        except LateColumn as late:
+            if not all(map(can_reread, sources)):
+                raise
+            stack.close()
+            data = surveyed(stack, [late.name])
+        yield data
 
 
 def _surveyed(store: Store, table: Table, choice: Choice, options: ColumnOptions) -> Dataset:

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import pickle
+import struct
 import subprocess
 import sys
 import zipfile
@@ -184,6 +185,35 @@ def test_a_file_that_cannot_be_read_is_told_why(saved, content, message):
     assert "encoding" not in str(error.value).partition(".csv")[2]
 
 
+def xlsb(cells):
+    """A binary workbook with one sheet, from numbers by row and column."""
+
+    def record(kind, content=b""):
+        return b"".join(bytes([n] if n < 128 else [n % 128 + 128, n // 128]) for n in (kind, len(content))) + content
+
+    def text(words):
+        return struct.pack("<I", len(words)) + words.encode("utf-16-le")
+
+    rows = [
+        record(0, struct.pack("<I", row) + bytes(150)) + record(5, struct.pack("<IId", column, 0, value))
+        for (row, column), value in cells.items()
+    ]
+    link = '<Relationships><Relationship Id="r1" Type="{}" Target="worksheets/sheet1.bin"/></Relationships>'
+    parts = {
+        "xl/workbook.bin": record(156, bytes(8) + text("r1") + text("One")) + record(144) + record(132),
+        "xl/_rels/workbook.bin.rels": link.format(
+            "http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"
+        ),
+        "xl/worksheets/sheet1.bin": record(148, bytes(16)) + record(145) + b"".join(rows) + record(146),
+    }
+    return zipped(**parts)
+
+
+def test_a_binary_workbook(saved):
+    table = contents(saved(xlsb({(row, column): row * 0.1 + column for row in range(30) for column in range(2)})))
+    assert_array_equal(table.columns["column2"], np.arange(30) * 0.1 + 1)
+
+
 FAR_ODS = """<table:table><table:table-row table:number-rows-repeated="2"><table:table-cell office:value-type="float"/>
 </table:table-row><table:table-row table:number-rows-repeated="900000"><table:table-cell/></table:table-row>
 <table:table-row><table:table-cell table:number-columns-repeated="99"/><table:table-cell office:value-type="float"/>
@@ -202,6 +232,7 @@ def test_tiny_files_that_would_fill_the_memory_are_refused(saved, tmp_path):
         "times a workbook's own size": zipped(**parts | {sheet: parts[sheet] + b" " * 70_000_000}),
         "the limit for a gzip file": gzip.compress(b"PAR1") + zeros,
         "CV900003": zipped(**{"content.xml": FAR_ODS}),
+        "CV1000000": xlsb({(0, 0): 1, (1, 0): 2, (999_999, 99): 3}),
         "IV65536": Path(__file__).with_name("faults").joinpath("far_cell.xls").read_bytes(),
         "unpacks to more than 16 MB": gzip.compress(b"[{}") + gzip.compress(b",{}" * 2**23),
         "Unpack it first": gzip.compress(b"PK\x03\x04") + zeros,

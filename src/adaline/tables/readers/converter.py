@@ -25,6 +25,7 @@ _NAME_IT = f"If it marks a missing value, name it with {option('na')}."
 class Converter:
     def __init__(self, table: Table, options: ReadOptions, request: Request) -> None:
         self.table, self.request, self.missing = table, request, options.missing_tokens
+        table.refuses_more_columns = table.may_have_more_columns and table.name == request.all_columns_of
         positions = request.positions_in(table)
         self.numeric = [positions[key] for key in request.numeric]
         self.text = [positions[key] for key in request.text]

@@ -6,6 +6,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -47,6 +48,7 @@ class File:
     path: Path | None  # where a library can read it by itself: not for a pipe or gzip
     part: Part
     fraction_read: Callable[[], float | None]
+    reopen: Callable[[], AbstractContextManager[File]] | None  # not for a pipe
     lines_in_part: int = 0  # once a part of text has been read
 
     def whole(self) -> bytes:

@@ -1,11 +1,10 @@
-"""JSON lines, and JSON documents in the shapes that pandas, Polars and web services write."""
+"""JSON documents in the shapes that pandas, Polars and web services write."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,16 +12,12 @@ import polars as pl
 from adaline._common.limits import MAX_EMPTY_CELLS, MAX_EMPTY_RATIO
 from adaline.errors import InputError
 from adaline.tables.readers.file import File
-from adaline.tables.readers.frames import FrameTable, as_series, plain_columns
-from adaline.tables.readers.lines import Chunk, count_byte
-from adaline.tables.readers.passed_over import BLANK, COMMENT, Passed
-from adaline.tables.readers.records import COMMENT_MARKS
-from adaline.tables.readers.table import Cells, Table
+from adaline.tables.readers.frames import FrameTable, as_series
+from adaline.tables.readers.table import Table
 
 _START = re.compile(r'((#|//|```).*\n\s*)*+(\{\s*("([^"\\\n]|\\.)*"\s*:|\})|\[\s*(\{|\[|\]\s*\Z))')
 _ONE_A_LINE = re.compile(r"((#|//|```).*\n\s*)*+(\{.*\}[ \t\r]*,?[ \t\r]*\n\s*[{#/`]|\[.*\][ \t\r]*\n\s*\[)")
 _ARRAY_LINES = re.compile(r'\[\s*[-"\d][^\n]*,.*\][ \t\r]*\n\s*\[[-"\d]')
-_SAMPLE_BYTES = 2**20
 
 
 def recognises(file: File) -> bool:
@@ -34,14 +29,12 @@ def has_an_object_on_each_line(file: File) -> bool:
 
 
 def open_table(file: File) -> Table:
-    if has_an_object_on_each_line(file):
-        return JsonLinesTable(file)
     first_line = file.options.skip_rows + 1
     text = file.lines.text(file.whole_text(), first_line)
     if _ONE_A_LINE.match(file.start) or re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text):  # arrays, or very long lines
-        document = [_loads(file.name, line, i) for i, line in enumerate(text.split("\n"), first_line) if line.strip()]
+        document = [loads(file.name, line, i) for i, line in enumerate(text.split("\n"), first_line) if line.strip()]
     else:
-        document = _loads(file.name, re.sub(r"\A\s*```.*|```\s*\Z", "", text) if "```" in text else text, first_line)
+        document = loads(file.name, re.sub(r"\A\s*```.*|```\s*\Z", "", text) if "```" in text else text, first_line)
     header, columns = _columns(file.name, document)
     series, typed = as_series(columns)
     table = FrameTable(file.name, pl.DataFrame(series), header or False, file.options, typed=typed)
@@ -50,7 +43,7 @@ def open_table(file: File) -> Table:
     return table
 
 
-def _loads(name: str, text: str, first_line: int) -> Any:
+def loads(name: str, text: str, first_line: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -83,7 +76,7 @@ def _columns(name: str, document: Any) -> tuple[list[str] | None, list[list[Any]
         inner = list(dict.fromkeys(key for part in parts for key in part))
         if len(inner) < len(parts) and not all(map(_holds_number, inner)):  # an object for each row
             return _from_objects(name, parts)
-        _check_filled(name, len(inner) * len(parts), sum(map(len, parts)))
+        check_filled(name, len(inner) * len(parts), sum(map(len, parts)))
         return list(document), [[part.get(key) for key in inner] for part in parts]
     if wrapped := _lists_of_rows(document):
         return _columns(name, max(wrapped, key=len))
@@ -109,94 +102,30 @@ def _lists_of_rows(wrapper: dict[str, Any]) -> list[list[Any]]:
     return [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict | list)]
 
 
-def _from_objects(
-    name: str, rows: Sequence[dict[str, Any]], keys: list[str] | None = None
-) -> tuple[list[str], list[list[Any]]]:
-    rows = [_flat(row) if dict in map(type, row.values()) else row for row in rows]
-    keys = keys or list(dict.fromkeys(key for row in rows for key in row))
-    _check_filled(name, len(rows) * len(keys), sum(map(len, rows)))
-    return keys, [[row.get(key) for row in rows] for key in keys]
+def _from_objects(name: str, rows: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Any]]]:
+    rows = list(map(flattened, rows))
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    return keys, as_columns(name, rows, keys)
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def as_columns(name: str, rows: Sequence[dict[str, Any]], keys: list[str]) -> list[list[Any]]:
+    check_filled(name, len(rows) * len(keys), sum(map(len, rows)))
+    return [[row.get(key) for row in rows] for key in keys]
+
+
+def flattened(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"size": {"width": 2}} has the column size.width."""
+    if not prefix and dict not in map(type, row.values()):
+        return row
     flat = {}
     for key, value in row.items():
-        flat.update(_flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+        flat.update(flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
     return flat
 
 
-def _check_filled(name: str, cells: int, filled: int) -> None:
+def check_filled(name: str, cells: int, filled: int) -> None:
     if cells > max(MAX_EMPTY_CELLS, MAX_EMPTY_RATIO * filled):
         raise InputError(
             f"{name} is JSON whose rows share few keys: as a table it has {cells:,} cells, and only {filled:,} are "
             "filled. Sparse data can be given as a libsvm file."
         )
-
-
-def _may_nest(chunk: Chunk) -> bool:
-    return count_byte(chunk.data, b"{") > chunk.lines and bool(re.search(rb":\s*\{", chunk.data))
-
-
-class JsonLinesTable(Table):
-    """An object on each line. The columns are the keys of the first block."""
-
-    def __init__(self, file: File) -> None:
-        file.lines.quotes_join_lines = False
-        self._file = file
-        head = file.first_block.cut_near(_SAMPLE_BYTES)[0]
-        self._keys, self._sample = self._line_by_line(head if head.lines > 5 else file.first_block, None)
-        if not self._keys:
-            raise InputError(f"{file.name} has no rows.")
-        super().__init__(file.name, self._keys, len(self._keys), "line")
-        self._kinds = [column.dtype for column in self._sample.columns]
-        self._sample.columns = plain_columns(self._sample.columns, ())
-        self.take_types(self._kinds)
-        self.usual_decimal = "."
-        self.find_decimal(file.options.decimal)
-        self.notes.append(f"{file.name}: JSON lines.")
-
-    def sample(self) -> Cells:
-        return self._sample
-
-    def chunks(self) -> Iterator[Chunk]:
-        file = self._file
-        for chunk in file.chunks_of_part(file.options.skip_rows + 1) if file.part.span else file.chunks():
-            self.fraction_read = file.fraction_read()
-            yield chunk
-
-    def cells(self, chunk: Chunk, numeric: Collection[int]) -> Cells:
-        cells = self._in_bulk(chunk, numeric) or self._line_by_line(chunk, self._keys)[1]
-        cells.columns = plain_columns(cells.columns, numeric)
-        return cells
-
-    def _in_bulk(self, chunk: Chunk, numeric: Collection[int]) -> Cells | None:
-        """For flat objects whose numbers are all written as numbers."""
-        if any(self._kinds[position] == pl.String for position in numeric) or _may_nest(chunk):
-            return None
-        kinds = [
-            kind if kind == pl.Boolean else pl.Float64 if i in numeric else pl.String
-            for i, kind in enumerate(self._kinds)
-        ]
-        with suppress(pl.exceptions.PolarsError, OSError):
-            frame = pl.read_ndjson(chunk.data, schema=dict(zip(self._keys, kinds, strict=True)))
-            if len(frame) == chunk.lines:
-                return Cells(frame.get_columns(), range(chunk.first_line, chunk.first_line + chunk.lines))
-        return None
-
-    def _line_by_line(self, chunk: Chunk, keys: list[str] | None) -> tuple[list[str], Cells]:
-        name, rows, lines, passed = self._file.name, [], [], []
-        for line, text in enumerate(
-            self._file.lines.text(chunk.data, chunk.first_line).split("\n")[:-1], chunk.first_line
-        ):
-            text = text.strip("\ufeff\x1a \t\r,")
-            if not text or text.startswith(COMMENT_MARKS):
-                passed.append(Passed(line, line, COMMENT if text else BLANK))
-                continue
-            rows.append(_loads(name, text, line))
-            lines.append(line)
-            if not isinstance(rows[-1], dict):
-                raise InputError(f"{name}, line {line}: each line of JSON lines must be an object, in curly brackets.")
-        keys, columns = _from_objects(name, rows, keys)
-        series, typed = as_series(columns)
-        return keys, Cells(series, lines, passed, typed)

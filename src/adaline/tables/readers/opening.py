@@ -11,7 +11,7 @@ from typing import IO, Any, Protocol
 
 from adaline._common.fork import check_polars_can_run
 from adaline.errors import InputError
-from adaline.tables.readers import arff, columnar, delimited, foreign, json_tables, libsvm, sheets
+from adaline.tables.readers import arff, columnar, delimited, foreign, json_lines, json_tables, libsvm, sheets
 from adaline.tables.readers.file import HEAD_BYTES, File, Part
 from adaline.tables.readers.frames import frame_table
 from adaline.tables.readers.options import ReadOptions
@@ -27,7 +27,7 @@ class Format(Protocol):
 
 
 # The first to recognise a file reads it. Binary formats come before `foreign`, and text formats after it.
-FORMATS: tuple[Format, ...] = (columnar, sheets, foreign, json_tables, arff, libsvm, delimited)
+FORMATS: tuple[Format, ...] = (columnar, sheets, foreign, json_lines, json_tables, arff, libsvm, delimited)
 
 
 def is_path(source: Any) -> bool:
@@ -60,8 +60,7 @@ def format_of(file: File) -> Format:
 
 def has_a_row_on_each_line(file: File) -> bool:
     """Whether it is text that is read piece by piece. Line breaks inside quoted cells are no obstacle."""
-    kind = format_of(file)
-    return kind in (delimited, arff) or (kind is json_tables and json_tables.has_an_object_on_each_line(file))
+    return format_of(file) in (delimited, arff, json_lines)
 
 
 @contextmanager
@@ -84,6 +83,7 @@ def open_file(part: Part, options: ReadOptions, known: Collection[str] = ()) -> 
             path=Path(path).resolve() if size and not packed else None,
             part=part,
             fraction_read=lambda: raw.tell() / size if size else None,
+            reopen=(lambda: open_file(part, options)) if size else None,
         )
 
 

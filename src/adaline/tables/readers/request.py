@@ -28,6 +28,7 @@ class Request:
     absent_target: int | None = None  # a column that a file with no header may leave out
     doubtful: frozenset[int] = frozenset()  # may yet be left out, so their faults wait until that is known
     forbid_missing: bool = False
+    all_columns_of: str | None = None  # the table in which a column that turns up late is wanted too
     # For a numeric key: from its cells (stripped text, null where missing; or typed dates) to float64, NaN if unfit.
     parsers: Mapping[int, Parser] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)  # columns to copy as they were written

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip for xlsx, xlsb and ods; Microsoft's compound file for xls
 _LAYOUT_ROWS, _SAMPLE_ROWS, _EMPTY_ROWS = 300, 10_000, 12
+_ROWS_OF_A_TABLE = 10  # a sheet with fewer rows of numbers may hold only notes
 
 
 def recognises(file: File) -> bool:
@@ -110,7 +112,8 @@ def _choose_sheet(name: str, workbook: Workbook, options: ReadOptions) -> tuple[
         if sheet in workbook.hidden or not (grid := workbook.grid(sheet)).visible:
             continue
         rows = _records(grid.text, np.arange(grid.text.height)[options.skip_rows :][:_LAYOUT_ROWS])
-        if sum(row.filled > 1 and any(map(is_number, row.cells)) for row in rows) >= 10:
+        with_numbers = (row for row in rows if row.filled > 1 and any(map(is_number, row.cells)))
+        if any(islice(with_numbers, _ROWS_OF_A_TABLE - 1, None)):
             return sheet, grid
         if (filled := sum(len(column) - column.null_count() for column in grid.text)) > most:
             largest, most = (sheet, grid), filled

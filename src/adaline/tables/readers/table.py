@@ -43,6 +43,14 @@ class Cells:
         return column if typed is None else column.set(typed.is_not_null(), None)
 
 
+class LateColumn(InputError):
+    """A column that the first block lacks. A file has it if it is opened again with the name among the known ones."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
 def check_width(name: str, width: int) -> None:
     if width > MAX_FEATURES + 1:
         raise InputError(
@@ -72,6 +80,9 @@ class Table:
         self.categorical: set[int] = set()  # of a declared categorical type
         self.not_data: dict[int, str] = {}  # columns that are neither target nor feature, with the reason
         self.sparse = False
+        self.can_be_cut = False  # at line breaks, for the workers of a cluster
+        self.may_have_more_columns = False  # than the first block shows
+        self.refuses_more_columns = False  # then one raises LateColumn; else it is passed over
         self.blank_is_row = False  # with one column, a blank line is a row with its value missing
         self.decimal: str | None = None  # until a number has shown it
         self.usual_decimal: str | None = None  # the mark that goes with the format or the separator

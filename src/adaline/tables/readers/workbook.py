@@ -18,7 +18,7 @@ import polars as pl
 from adaline._common.limits import MAX_PACKING_RATIO
 from adaline._common.threads import ordered_map
 from adaline.errors import InputError
-from adaline.tables.readers.extent import check_extent, ods_extents, xls_extents, xlsx_extent
+from adaline.tables.readers.extent import check_extent, ods_extents, xls_extents, xlsb_extent, xlsx_extent
 from adaline.tables.readers.file import most_unpacked
 
 _NEW_ERROR = re.compile(rb"(t=\"e\"[^>]*>(?:<f\b[^>]*/>|<f\b[^>]*>[^<]*</f>)?<v>)[^<]*")
@@ -79,6 +79,9 @@ class Workbook:
             )
         if "content.xml" in members:
             check_extent(self._name, *ods_extents(archive.read("content.xml")))
+        if "xl/workbook.bin" in members:
+            sheets = (member for member in members if re.fullmatch(r"xl/\w*sheets/[^/]+", member))
+            check_extent(self._name, *(xlsb_extent(archive.read(sheet)) for sheet in sorted(sheets)))
         if "xl/workbook.xml" in members:
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
             targets = {link.get("Id"): posixpath.join("/xl", link.get("Target", "")) for link in links}
