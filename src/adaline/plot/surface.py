@@ -75,7 +75,7 @@ def descent_path(
     true = np.allclose(bowl.loss(places), losses, rtol=1e-6, atol=1e-12 * losses[0])
     if not true and weights is None:
         bowl, places, true = surface.folded_bowl, surface.fold(path), True
-        labels = [f"distance in {kind} directions" for kind in ("flat", "steep")]
+        labels = [f"{kind} directions" for kind in ("flat", "steep")]
         notes.append(f"axes: how far all {len(surface.eigenvalues):,} weights are from the optimum")
     if problem.settings.standardize or subject.prescaled:
         labels = [f"{label}, standardised" for label in labels]
