@@ -51,8 +51,10 @@ class Spool:
     needs and the online solver learns from.
     """
 
-    def __init__(self, reread: Callable[[], Iterator[Values]] | None, by_rows: bool = False) -> None:
-        self._reread, self._overflowed = reread, False
+    def __init__(
+        self, reread: Callable[[], Iterator[Values]] | None, by_rows: bool = False, stays_in_memory: bool = False
+    ) -> None:
+        self._reread, self._overflowed, self._stays_in_memory = reread, False, stays_in_memory
         self._order: Literal["C", "F"] = "C" if by_rows else "F"
         self._chunks: list[Values | _Stored] = []
         self._file: FileIO | None = None
@@ -72,7 +74,7 @@ class Spool:
             return
         if not is_sparse(values.numbers):  # a sparse table is read whole, and stays in memory
             self._bytes += values.numbers.nbytes + values.codes.nbytes
-        if self._bytes <= MEMORY_BYTES:
+        if self._bytes <= MEMORY_BYTES or self._stays_in_memory:
             self._chunks.append(values)
             return
         try:

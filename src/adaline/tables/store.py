@@ -44,7 +44,8 @@ class LocalStore:
         self._name, self._progress, self._sparse = first.name, progress, first.sparse
         self._unread = read([first, *sources[1:]], reading, request, progress)
         again = partial(read, sources, reading, request, progress)
-        self._spool = Spool(again if all(map(can_reread, sources)) else None, by_rows)
+        stays_in_memory = first.in_memory and len(sources) == 1 and not by_rows
+        self._spool = Spool(again if all(map(can_reread, sources)) else None, by_rows, stays_in_memory)
 
     def survey(self, survey: Survey) -> TableStatistics:
         if self._spool.rows:

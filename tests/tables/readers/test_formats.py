@@ -249,3 +249,10 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     paths = [saved(content, str(number)) for number, content in enumerate(files.values())]
     *errors, peak = subprocess.check_output([sys.executable, "-c", script, *paths], text=True).splitlines()
     assert all(cause in error for cause, error in zip(files, errors, strict=True)) and int(peak) < 800_000
+
+
+@pytest.mark.parametrize("kind", [object, "string[python]", "string[pyarrow]", "large_string[pyarrow]", "category"])
+def test_each_of_pandas_types_of_text(kind):
+    frame = pd.DataFrame({"word": pd.Series(["x", "u", None, "é", "u"], dtype=kind), "y": range(5)})
+    assert contents(frame[1:]).columns["word"] == ["u", None, "é", "u"]
+    assert contents({"word": frame["word"].array, "y": range(5)}).columns["word"] == ["x", "u", None, "é", "u"]

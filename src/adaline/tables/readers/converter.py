@@ -106,7 +106,7 @@ class Converter:
             values.strays = {key: count for key, count in counts if count}
 
         with np.errstate(all="ignore"):
-            sums = by_column.sum(axis=1)
+            sums = np.einsum("ij->i", by_column)  # twice as fast as sum()
             if not (np.abs(sums) <= LARGEST_VALUE).all():
                 huge = np.abs(by_column) > LARGEST_VALUE
                 self._report(cells, values, huge.T, self.request.numeric, self.numeric, _too_large)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from adaline.tables.readers.values import EITHER_MARK, gaps
+from adaline.tables.readers.values import EITHER_MARK, gaps, is_text
 
 _SIGNS, _SUFFIX = r"^[-+−($€£¥ ]*", r"(?:[eEdD][-+]?\d+)?\s?[-%€)]?$"
 _ANY_NUMBER = _SIGNS + r"[\d.,'’\s]*\d" + _SUFFIX
@@ -24,7 +24,7 @@ class Marks:
 
     def __init__(self, columns: Sequence[pl.Series], numeric: bool = False) -> None:
         """With `numeric`, all the columns are known to."""
-        text = [column for column in columns if column.dtype == pl.String and len(column)]
+        text = [column for column in columns if is_text(column) and len(column)]
         self._shape = len(text), len(text[0]) if text else 0
         self._cells = pl.concat(text or [pl.Series(dtype=pl.String)]).str.strip_chars()
         filled = ~gaps(self._cells).to_numpy().reshape(self._shape)
@@ -56,5 +56,5 @@ class Marks:
 
 
 def has_marks(columns: Sequence[pl.Series]) -> bool:
-    text = [column for column in columns if column.dtype == pl.String]
+    text = [column for column in columns if is_text(column)]
     return bool(text) and pl.concat(text).str.contains(r"[.,]\d").any()

@@ -56,7 +56,7 @@ class FrameTable(Table):
         if not count or not schema:
             raise InputError(f"{name} has no rows.")
         super().__init__(name, schema.names() if header is True else header or None, len(schema), "row")
-        self._kind, self._typed = kind, typed or {}
+        self._kind, self._typed, self.in_memory = kind, typed or {}, isinstance(frame, pl.DataFrame)
         self._span = range(count) if span is None else span
         self._frame = frame.slice(self._span.start, len(self._span))
         self._chunk_rows = max(256, _CHUNK_VALUES // len(schema))
@@ -139,9 +139,6 @@ def as_series(columns: Sequence[Any]) -> tuple[list[pl.Series], dict[int, pl.Ser
     series, typed = [], {}
     for position, column in enumerate(columns):
         converted, numbers = _series(column)
-        if str(getattr(column, "dtype", "")) == "category":
-            converted = converted.fill_nan(None) if converted.dtype.is_float() else converted
-            converted, numbers = converted.cast(pl.String).cast(pl.Categorical), None
         series.append(converted.alias(str(position)))
         if numbers is not None:
             typed[position] = numbers
@@ -153,6 +150,12 @@ def _series(column: Any) -> tuple[pl.Series, pl.Series | None]:
         return column, None
     if not hasattr(column, "dtype"):
         return _from_objects(list(column))
+    if getattr(column.dtype, "name", "") == "category":  # of pandas
+        categorical = getattr(column, "array", column)
+        levels = _series(categorical.categories)[0].cast(pl.String).cast(pl.Categorical)
+        return levels.extend_constant(None, 1).gather(categorical.codes), None  # its code for a missing value is −1
+    if getattr(column.dtype, "storage", "") == "pyarrow" and column.dtype.type is str:  # pandas' text needs no copy
+        return pl.Series(getattr(column, "array", column).__arrow_array__()), None
     values = np.asarray(column)
     if values.dtype.kind in "biuf":
         return pl.Series(values), None

@@ -15,7 +15,7 @@ from adaline._common.limits import MAX_FEATURES
 from adaline._common.options import Repeated
 from adaline._common.text import listing
 from adaline.errors import InputError
-from adaline.tables.readers.decimals import Marks
+from adaline.tables.readers.decimals import Marks, has_marks
 from adaline.tables.readers.passed_over import Passed
 
 # So much is looked at on opening. If it does not show the decimal mark, each chunk is.
@@ -80,6 +80,7 @@ class Table:
         self.categorical: set[int] = set()  # of a declared categorical type
         self.not_data: dict[int, str] = {}  # columns that are neither target nor feature, with the reason
         self.sparse = False
+        self.in_memory = False  # all of it, already
         self.can_be_cut = False  # at line breaks, for the workers of a cluster
         self.may_have_more_columns = False  # than the first block shows
         self.refuses_more_columns = False  # then one raises LateColumn; else it is passed over
@@ -111,7 +112,8 @@ class Table:
     def find_decimal(self, given: str | None) -> None:
         sample, positions = self.sample(), range(min(len(self.names), _DECIMAL_COLUMNS))
         rows = _DECIMAL_CELLS // len(positions)
-        self.decimal = given or Marks([sample.to_parse(position).head(rows) for position in positions]).clear()
+        columns = [sample.to_parse(position).head(rows) for position in positions]
+        self.decimal = given or (Marks(columns).clear() if has_marks(columns) else None)
 
     def take_types(self, kinds: Sequence[pl.DataType]) -> None:
         self.single_precision = {i for i, kind in enumerate(kinds) if kind == pl.Float32}

@@ -90,7 +90,7 @@ def read_numbers(
     for slot, exact in enumerate(typed):
         if exact is not None:
             np.copyto(values[slot], exact.to_numpy(), where=exact.is_not_null().to_numpy())
-    if marks := _missing_numbers(missing):
+    if marks := _missing_numbers(tuple(missing)):
         values = np.where(np.isin(values, marks), np.nan, values)
     return values, stray if stray is not None and stray.any() else None
 
@@ -131,7 +131,8 @@ def _formatted_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
     return (cells + "e-2").zip_with(percent, cells).cast(pl.Float64, strict=False).to_numpy()
 
 
-def _missing_numbers(tokens: Collection[str]) -> list[float]:
+@lru_cache(16)
+def _missing_numbers(tokens: tuple[str, ...]) -> list[float]:
     """The token -200 also stands for -200.0."""
     numbers = []
     for token in tokens:
