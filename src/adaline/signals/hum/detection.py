@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from adaline.signals.hum.harmonics import Demodulator, as_hops, as_series, demodulate, hop_length
+from adaline.signals.hum.harmonics import FilterBank, as_series
 from adaline.signals.hum.kernel import MOST_DRIFT
 
 ENOUGH_EVIDENCE = 12.0  # nats; noise reaches about half of this
+SEARCHED_HARMONICS = 12  # higher ones drift out of their bands
 
 _LEAST_HOPS = 8
 _SEGMENT_SECONDS = 8.0  # the mains holds its frequency for about this long
@@ -18,7 +19,6 @@ _COMB_SECONDS = 0.9  # in less, a line is so wide that it would count as its own
 _QUIET_SHARE = 0.3  # of the hops; louder ones weigh less, so that hum is found in the pauses of speech
 _USUAL_DRIFT = 0.2  # Hz; the evidence for a line further off counts less, as it may be a musical note
 _TELLING_HARMONICS = 3  # one line above these is a tone, and takes a second one to count as hum
-_MOST_HARMONICS = 12  # higher ones drift out of their bands
 _TONE_EVIDENCE = 0.7 * ENOUGH_EVIDENCE  # the most that one higher harmonic gives
 _CHANCE = 2.0  # nats that are taken off each harmonic's evidence, so that noise in many does not add up
 _MOST_CHANNELS, _OPENING_HOPS = 8, 100  # of more channels, only those with the steadiest lines at first are searched
@@ -31,16 +31,16 @@ class Sighting(NamedTuple):
     mains: float
 
 
-def look_for_hum(samples: np.ndarray, sample_rate: float, mains: float, harmonics: int) -> Sighting:
-    """The likeliest frequency near `mains` in samples × channels, by summing the evidence of its harmonics."""
-    hop, harmonics = hop_length(sample_rate, mains), min(harmonics, _MOST_HARMONICS)
+def look_for_hum(samples: np.ndarray, sample_rate: float, bank: FilterBank) -> Sighting:
+    """The likeliest frequency near the bank's in samples × channels, by summing the evidence of its harmonics."""
+    hop, mains = bank.hop, bank.frequency
     if len(samples) < _LEAST_HOPS * hop:
         return Sighting(0.0, mains, mains)
-    speed = 2 * np.pi * mains / sample_rate
     if samples.shape[1] > _MOST_CHANNELS:
-        opening = _baseband(samples[: _OPENING_HOPS * hop], hop, speed, min(harmonics, _TELLING_HARMONICS))
+        opening = _baseband(samples[: _OPENING_HOPS * hop], sample_rate, bank, _TELLING_HARMONICS)
         samples = samples.take(_steadiest(opening, samples.shape[1]), axis=1)
-    frequencies, evidence = _line_evidence(_baseband(samples, hop, speed, harmonics), sample_rate / hop, harmonics)
+    baseband = _baseband(samples, sample_rate, bank, bank.harmonics)
+    frequencies, evidence = _line_evidence(baseband, sample_rate / hop, bank.harmonics)
     total, doubt = np.zeros(len(_OFFSETS)), np.maximum(1, np.abs(_OFFSETS) / _USUAL_DRIFT)
     for order, curve in enumerate(evidence, 1):
         curve = np.interp(order * _OFFSETS, frequencies, curve, 0, 0)
@@ -58,10 +58,13 @@ def _steadiest(amplitudes: np.ndarray, channels: int) -> np.ndarray:
     return np.argsort(likeness.reshape(-1, channels).max(axis=0))[-_MOST_CHANNELS:]
 
 
-def _baseband(samples: np.ndarray, hop: int, speed: float, harmonics: int) -> np.ndarray:
+def _baseband(samples: np.ndarray, sample_rate: float, bank: FilterBank, harmonics: int) -> np.ndarray:
     """Complex amplitudes, lines × hops, with each hop that is louder than the quiet ones weighted down."""
-    parts = demodulate(as_hops(samples, hop), speed, Demodulator.starting_at(samples[0], harmonics, hop))
-    amplitudes, _ = as_series(parts, np.arange(parts.shape[2]), 1)
+    measured = bank.demodulate(samples)[..., :harmonics].T
+    turns = bank.frequency * bank.hop / sample_rate % 1 * np.arange(measured.shape[2])
+    if turns[1]:  # a hop is not quite a whole number of periods
+        measured *= np.cumprod(np.broadcast_to(np.exp(-2j * np.pi * turns), (len(measured), 1, len(turns))), axis=0)
+    amplitudes, _ = as_series(measured.reshape(-1, len(turns)))
     power = amplitudes.real**2 + amplitudes.imag**2
     rank = int(_QUIET_SHARE * power.shape[1])
     limit = 6 * np.partition(power, rank, axis=1)[:, rank, None] + np.float32(1e-12)

@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from adaline._common.jit import kernel, uncounted_kernel
-from adaline.signals.hum.harmonics import Demodulator, demodulate_hop
+from adaline._common.jit import uncounted_kernel
 
 MOST_DRIFT = 1.0  # Hz either side of the nominal frequency
 
 _SPANS = (0.035, 0.18, 0.8, 3.2, 12.8)  # seconds; the notches are 3 Hz to 0.01 Hz wide on each side
+_SOUND_SPANS = (0.25, 0.6, 1.5, 4.0, 12.8)  # quicker averages would follow the notes of music
 _SCORE_SECONDS = 20.0  # long enough for a line 6 dB high to prove itself
 _MOST_REGRET = 24.0  # nats; a candidate that is this far behind has no say, yet catches up within a few hops
 _MOST_LOSS = 6.0  # nats in one hop, so that a click cannot overturn the scores
@@ -29,6 +29,7 @@ _LATEST_SHARE = 0.6  # in the scores; the hop before shares noise with the avera
 _LINE_COST = 0.1  # nats a second that a line must gain over "no line"; about a line 2 dB high
 _FLOOR_RISE = 0.7  # of the noise floor's logarithm in a second (3 dB), so that it stays down through a sentence
 _NOISE_RANGE = 1e4  # the most by which a quiet hop outweighs a loud one
+_LEAKAGE = 1e-9  # of a channel's power, into each line; or a line of pure leakage would look clear, and lead the loop
 _NOISE_SCALE = 0.6  # makes the estimate of steady noise about right
 _SURPRISE = 0.25  # the share of the best candidate's error that counts as noise too, as in Student's t
 _STEADY_SECONDS = 3.0  # averaged over this long, a note 1 Hz from a harmonic shrinks to a twentieth
@@ -36,15 +37,21 @@ _STEADY_START = 0.5  # seconds' worth of weight on an amplitude of 0 at first
 _HEADROOM = 3.0  # the ceiling, in steady amplitudes
 _CEILING_SECONDS = 8.0  # it falls slowly, so that hum which jumps in phase keeps its room
 _PLAIN_NOISE = 3.0  # variances by which noise alone may pass the ceiling
-_WANDER = (
-    1e-3  # process noise of the mains frequency, in Hz² a second; grids wander less, but recorders' clocks add to it
-)
-_MOST_LOOP_GAIN = 0.3  # in a hop; the loop's delay of a hop and a half makes more than this ring
+_WANDER = 1e-3  # process noise of the frequency, in Hz² a second; grids wander less, but recorders' clocks add to it
+_SOUND_WANDER = 1e-4  # a sound card's clock is steady, and notes pull at the loop
+_MOST_LOOP_GAIN = 0.4  # in a hop
+_JUMP_EVIDENCE = 30.0  # nats by which a sudden turn of all channels must beat no turn
+_JUMP_SHARE = 0.6  # of the error, that the turn must explain
+_JUMP_RARITY, _JUMP_SECONDS = 100.0, 8.0  # it must also pass this multiple of the mean error, which QRS waves do not
+_JUMP_DRIFT = 0.3  # Hz; as much of a jump as this error in frequency would explain is taken for one
 _CLEAR = 100.0  # information in 1/rad² a second: a fundamental that stands about 25 dB high
 _TETHER = 0.12  # Hz; without a clear fundamental, the loop keeps within the usual drift of a grid
+_MOST_MISTUNING = 0.1  # Hz from the filter bank's frequency; the images of interpolation then stay 77 dB down
+_TUNING_SECONDS = 1.5  # over which that is averaged, so that the loop's jitter does not call for new banks
 _TINY = 1e-290
 
-_GROUP = 64  # lines in one record; fixed offsets between its fields let the compiler vectorise across lines
+_GROUP = 8  # lines in one record, which the compiler turns into one vector for each field
+_LANES = np.uint64(_GROUP)  # unsigned, so that dividing by it is a shift
 _AVERAGES = len(_SPANS)
 _NO_LINE = _AVERAGES  # the last candidate
 
@@ -52,12 +59,15 @@ OSCILLATOR = np.dtype(
     (
         np.record,
         [
-            ("phase", float),  # at the start of the hop
-            ("speed", float),  # during the hop, in radians a sample
-            ("frequency", float),  # in Hz, without the loop's corrections of phase
+            ("phase", float),  # of the fundamental, at the next boundary
+            ("frequency", float),  # in Hz
             ("anchor", float),  # the frequency at the search, or when the fundamental was last clear
             ("information", float),  # about the phase, in 1/rad² a second
-            ("hops", int),
+            ("clear", bool),  # whether the fundamental stands high enough to be trusted alone
+            ("usual_error", float),  # in the size of the fundamental, squared, over its noise floor
+            ("mistuning", float),  # the recent mean of the frequency, less the filter bank's
+            ("mains", float),  # the nominal frequency
+            ("sound", bool),  # whether the signal is speech or music
         ],
     ),
     align=True,
@@ -68,11 +78,12 @@ LINES = np.dtype(
         [
             (name, float, (*shape, _GROUP))
             for name, shape in {
-                "order": (),  # of the line's harmonic, from 1
+                "order": (),  # of the line's harmonic, from 1; 0 in the last record's spare places
                 "amplitude": (2,),  # the mix of the averages: real and imaginary part
                 "measured": (2,),  # at the latest hop
                 "previous": (2,),  # at the hop before
                 "change": (2,),  # of the measured amplitude, squared, at the last two hops
+                "leakage": (),  # the power that the channel's other lines may leave in the measurement
                 "noise_floor": (),
                 "noise": (),  # the variance of the latest measurement
                 "steady": (2,),  # a slow average that never starts again
@@ -91,20 +102,21 @@ LINES = np.dtype(
 
 
 def unknown_lines(harmonics: int, channels: int) -> np.ndarray:
-    """The state of harmonics × channels lines before any sample, as records of `LINES`."""
+    """The state of channels × harmonics lines before any sample, as records of `LINES`."""
     lines = np.zeros(-(-harmonics * channels // _GROUP), LINES)
-    lines["order"] = np.arange(len(lines) * _GROUP).reshape(-1, _GROUP) // channels + 1
+    places = np.arange(len(lines) * _GROUP).reshape(-1, _GROUP)
+    lines["order"] = (places % harmonics + 1) * (places < harmonics * channels)
     lines["noise_floor"] = np.inf
     return lines
 
 
 @uncounted_kernel
-def _estimate_noise(lines: Any, count: int, rise: float) -> None:
+def _estimate_noise(lines: Any, rise: float) -> None:
     """Hum changes little from hop to hop, so the change measures everything else. Speech and QRS waves weigh little."""
-    for j in range(count):
+    for j in range(_GROUP):
         change = (lines.measured[0, j] - lines.previous[0, j]) ** 2 + (lines.measured[1, j] - lines.previous[1, j]) ** 2
         # Overlapping windows correlate by 1/4, so white noise changes by 1.5 times its variance.
-        recent = (change + lines.change[0, j] + lines.change[1, j]) / (3 * 1.5) + _TINY
+        recent = (change + lines.change[0, j] + lines.change[1, j]) / (3 * 1.5) + lines.leakage[j] + _TINY
         lines.change[1, j], lines.change[0, j] = lines.change[0, j], change
         # Three times the least of such means is about the mean of steady noise.
         lines.noise_floor[j] = max(min(lines.noise_floor[j] * rise, 3 * recent), recent * (1 / _NOISE_RANGE))
@@ -112,10 +124,10 @@ def _estimate_noise(lines: Any, count: int, rise: float) -> None:
 
 
 @uncounted_kernel
-def _set_ceiling(lines: Any, count: int, interval: float) -> None:
+def _set_ceiling(lines: Any, interval: float) -> None:
     """Hum holds its phase for seconds, and a note near a harmonic does not. What passes the ceiling counts as noise."""
     keep, fall = 1 - interval / _STEADY_SECONDS, 1 - interval / _CEILING_SECONDS
-    for j in range(count):
+    for j in range(_GROUP):
         re, im, noise, earlier = lines.measured[0, j], lines.measured[1, j], lines.noise[j], lines.steady_information[j]
         hops = min(keep * earlier * noise, _NOISE_RANGE) + 1 if earlier else _STEADY_START / interval
         lines.steady_information[j] = hops / noise
@@ -126,13 +138,13 @@ def _set_ceiling(lines: Any, count: int, interval: float) -> None:
 
 
 @uncounted_kernel
-def _score(lines: Any, count: int, interval: float) -> None:
+def _score(lines: Any, interval: float) -> None:
     """Charge each candidate for its error on the last two hops, which the averages have not seen.
 
     The latest alone would reward quick averages for following a tone at half the hop rate from the line.
     """
     keep, cost = 1 - interval / _SCORE_SECONDS, _LINE_COST * interval
-    for j in range(count):
+    for j in range(_GROUP):
         re = _LATEST_SHARE * lines.measured[0, j] + (1 - _LATEST_SHARE) * lines.previous[0, j]
         im = _LATEST_SHARE * lines.measured[1, j] + (1 - _LATEST_SHARE) * lines.previous[1, j]
         least = re**2 + im**2
@@ -159,9 +171,9 @@ def _share(regret: float) -> float:
 
 
 @uncounted_kernel
-def _average(lines: Any, count: int, interval: float) -> None:
+def _average(lines: Any, keep: tuple[float, ...]) -> None:
     """Add the previous hop to the averages, and mix them with the latest hop added too."""
-    for j in range(count):
+    for j in range(_GROUP):
         mix_re, mix_im, shares = 0.0, 0.0, _share(lines.regret[_NO_LINE, j])
         re, im, information, regret = 0.0, 0.0, 0.0, _MOST_REGRET
         noise, precision = lines.noise[j], 1 / lines.noise[j]
@@ -173,7 +185,7 @@ def _average(lines: Any, count: int, interval: float) -> None:
             own_information, regret = lines.information[m, j], lines.regret[m, j]
             re, im = re if lost else own_re, im if lost else own_im
             information = information if lost else own_information
-            hops = min(_SPANS[m] / (_SPANS[m] + interval) * information * noise, _NOISE_RANGE) + 1
+            hops = min(keep[m] * information * noise, _NOISE_RANGE) + 1
             gain, share = 1 / hops, _share(regret)
             lines.average[m, 0, j], lines.average[m, 1, j] = re, im
             lines.gain[m, j], lines.information[m, j] = gain, hops * precision
@@ -185,92 +197,153 @@ def _average(lines: Any, count: int, interval: float) -> None:
 
 
 @uncounted_kernel
-def _accept(lines: Any, count: int) -> tuple[float, float, float, float]:
+def _accept(lines: Any) -> tuple[float, float, float, float]:
     """Take the mix as the new amplitudes, and return the sums that the phase-locked loop needs.
 
     They are the measurement's lead over the old amplitudes and the turn of the amplitudes, both as angles of the
     fundamental times their information, then that information, and the fundamental's own part of it.
     """
     lead, turn, information, fundamental = 0.0, 0.0, 0.0, 0.0
-    for j in range(count):
+    for j in range(_GROUP):
         re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], 2 * lines.order[j] / lines.noise[j]
         lead += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
         turn += weight * (re * lines.mix[1, j] - im * lines.mix[0, j])
         information += weight * lines.order[j] * (re**2 + im**2)
         fundamental += weight * (lines.order[j] == 1) * (re**2 + im**2)
         lines.amplitude[0, j], lines.amplitude[1, j] = lines.mix[0, j], lines.mix[1, j]
+        lines.previous[0, j], lines.previous[1, j] = lines.measured[0, j], lines.measured[1, j]
     return lead, turn, information, fundamental
 
 
 @uncounted_kernel
-def _steer(oscillator: Any, lead: float, turn: float, clear: bool, hop: int, sample_rate: float, mains: float) -> None:
+def _steer(oscillator: Any, lead: float, turn: float, interval: float) -> None:
     """A second-order phase-locked loop, with the steady gains of a Kalman filter on phase and frequency."""
-    interval = hop / sample_rate
-    natural_frequency = np.sqrt(2 * np.pi * np.sqrt(_WANDER * oscillator.information))
-    gain = min(np.sqrt(2) * natural_frequency * interval, _MOST_LOOP_GAIN)
+    wander = _SOUND_WANDER if oscillator.sound and not oscillator.clear else _WANDER
+    natural_frequency = np.sqrt(2 * np.pi * np.sqrt(wander * oscillator.information))
+    gain = min(np.sqrt(2) * natural_frequency * abs(interval), _MOST_LOOP_GAIN)
     correction, turn = gain * max(-1.0, min(lead, 1.0)), max(-1.0, min(turn, 1.0))
     # Quick averages absorb part of an error in frequency, so their turning counts too.
     frequency = oscillator.frequency + gain / 2 * (correction + turn) / (2 * np.pi * interval)
-    oscillator.frequency = max(mains - MOST_DRIFT, min(frequency, mains + MOST_DRIFT))
+    oscillator.frequency = max(oscillator.mains - MOST_DRIFT, min(frequency, oscillator.mains + MOST_DRIFT))
     corrected = oscillator.frequency + correction / (2 * np.pi * interval)
-    if clear:
+    if oscillator.clear:
         oscillator.anchor = oscillator.frequency
     else:  # notes near the higher harmonics must not lead the loop away
         lowest, highest = oscillator.anchor - _TETHER, oscillator.anchor + _TETHER
         oscillator.frequency = max(lowest, min(oscillator.frequency, highest))
         corrected = max(lowest, min(corrected, highest))
-    oscillator.speed = 2 * np.pi * corrected / sample_rate
+    phase = oscillator.phase + 2 * np.pi * corrected * interval
+    oscillator.phase = phase - 2 * np.pi * np.rint(phase / (2 * np.pi))
 
 
-@kernel
-def follow_hum(
-    hops: np.ndarray,
-    sample_rate: float,
-    mains: float,
-    oscillators: np.ndarray,
-    demodulator: Demodulator,
+@uncounted_kernel
+def _measure(
+    phase: float,
+    offset: float,
+    responses: np.ndarray,
+    demodulated: np.ndarray,
     groups: np.ndarray,
-    course: np.ndarray,
-    amplitudes: np.ndarray,
-    measured: np.ndarray,
+    carrier: np.ndarray,
+    factors: np.ndarray,
 ) -> None:
-    """Learn from `hops`, a row for each hop of samples × channels.
+    """Refer one boundary's amplitudes to the oscillator, and undo the filter bank's response `offset` Hz off tune."""
+    wave, wave_k = complex(np.cos(phase), np.sin(phase)), 1 + 0j
+    for k in range(len(carrier)):
+        carrier[k] = wave_k = wave_k * wave
+        own = responses[k, 0, 0] + offset * (responses[k, 0, 1] + offset * responses[k, 0, 2])
+        mirror = responses[k, 1, 0] + offset * (responses[k, 1, 1] + offset * responses[k, 1, 2])
+        factors[k, 0] = factor = (wave_k * own).conjugate() * (1 / (own.real**2 + own.imag**2))
+        factors[k, 1] = factor * mirror * wave_k.conjugate()
+    for first in range(0, len(demodulated), len(carrier)):
+        power = 0.0
+        for k in range(len(carrier)):
+            power += demodulated[np.uint64(first + k)].real ** 2 + demodulated[np.uint64(first + k)].imag ** 2
+        for k in range(len(carrier)):
+            line = np.uint64(first + k)
+            lines, j = groups[line // _LANES], line % _LANES
+            value = (
+                demodulated[line] * factors[k, 0]
+                - complex(lines.amplitude[0, j], -lines.amplitude[1, j]) * factors[k, 1]
+            )
+            lines.measured[0, j], lines.measured[1, j], lines.leakage[j] = value.real, value.imag, _LEAKAGE * power
 
-    Row 0 of `amplitudes` holds the latest ones. For hop i, row i + 1 of `course` receives its oscillator, and the
-    same row of `amplitudes` and `measured` the hum at its start, as learnt and as measured.
+
+@uncounted_kernel
+def _jump(oscillator: Any, groups: np.ndarray, interval: float) -> float:
+    """The angle by which the fundamental has just turned in all channels, if it clearly has; else 0."""
+    along, across, error, energy = 0.0, 0.0, 0.0, _TINY
+    for group in range(len(groups)):
+        lines = groups[group]
+        for j in range(_GROUP):
+            re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], (lines.order[j] == 1) / lines.noise_floor[j]
+            along += weight * (re * lines.measured[0, j] + im * lines.measured[1, j])
+            across += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
+            error += weight * ((re - lines.measured[0, j]) ** 2 + (im - lines.measured[1, j]) ** 2)
+            energy += weight * (re**2 + im**2)
+    length = np.sqrt(along**2 + across**2)
+    explained = 2 * (length - along)
+    enough = max(_JUMP_EVIDENCE, _JUMP_SHARE * error, _JUMP_RARITY * oscillator.usual_error)
+    oscillator.usual_error += ((length - energy) ** 2 / energy - oscillator.usual_error) * interval / _JUMP_SECONDS
+    return np.arctan2(across, along) if explained > enough else 0.0
+
+
+@uncounted_kernel
+def follow_hum(
+    measured: np.ndarray,
+    interval: float,
+    tuning: float,
+    responses: np.ndarray,
+    oscillators: np.ndarray,
+    groups: np.ndarray,
+    factors: np.ndarray,
+    frequency: np.ndarray,
+    carrier: np.ndarray,
+    amplitudes: np.ndarray,
+) -> int:
+    """Learn from the boundaries × lines that a filter bank has `measured`, `interval` seconds apart.
+
+    Each boundary's `frequency`, `carrier` and `amplitudes` are written, and `measured` is referred to the carrier too.
+    Returns how many were learnt: it stops early once the frequency has left the bank's `tuning`.
     """
-    oscillator, (hop, channels), total = oscillators[0], demodulator.rising.shape, amplitudes.shape[2]
-    interval = hop / sample_rate
-    rise = np.exp(_FLOOR_RISE * interval)
-    for i in range(1, len(hops) + 1):
-        course[i] = oscillators[0]
-        demodulate_hop(hops[i - 1], oscillator.phase, oscillator.speed, demodulator, amplitudes[i - 1], measured[i])
-        oscillator.phase = (oscillator.phase + hop * oscillator.speed) % (2 * np.pi)
-        oscillator.hops += 1
-        if oscillator.hops == 1:  # half a window says nothing
-            for part in range(2):
-                for j in range(total):
-                    measured[i, part, j] = amplitudes[i, part, j] = amplitudes[i - 1, part, j]
-            continue
+    oscillator, total, seconds = oscillators[0], measured.shape[1], abs(interval)
+    rise, share = np.exp(_FLOOR_RISE * seconds), 1 / seconds / np.sqrt(total / len(responses))
+    a, b, c, d, e = _SOUND_SPANS if oscillator.sound else _SPANS
+    keep = a / (a + seconds), b / (b + seconds), c / (c + seconds), d / (d + seconds), e / (e + seconds)
+    for i in range(len(measured)):
+        offset = oscillator.frequency - tuning
+        oscillator.mistuning += (offset - oscillator.mistuning) * seconds / _TUNING_SECONDS
+        if abs(oscillator.mistuning) > _MOST_MISTUNING:
+            oscillator.mistuning = 0.0
+            return i
+        jump = 0.0
+        for attempt in range(2):
+            _measure(oscillator.phase, offset, responses, measured[i], groups, carrier[i], factors)
+            if attempt or oscillator.sound or not oscillator.clear:
+                break
+            jump = _jump(oscillator, groups, seconds)
+            if not jump:
+                break
+            oscillator.phase += jump
         lead, turn, information, fundamental = 0.0, 0.0, _TINY, 0.0
+        # Each step waits for its own divisions, so the processor overlaps them best across groups.
         for group in range(len(groups)):
-            lines, first = groups[group], group * _GROUP
-            count = min(_GROUP, total - first)
-            for part in range(2):
-                for j in range(count):
-                    lines.previous[part, j] = lines.measured[part, j]
-                    lines.measured[part, j] = measured[i, part, np.uint64(first + j)]
-            _estimate_noise(lines, count, rise)
-            _set_ceiling(lines, count, interval)
-            _score(lines, count, interval)
-            _average(lines, count, interval)
-            sums = _accept(lines, count)
+            _estimate_noise(groups[group], rise)
+            _set_ceiling(groups[group], seconds)
+        for group in range(len(groups)):
+            _score(groups[group], seconds)
+        for group in range(len(groups)):
+            _average(groups[group], keep)
+        for group in range(len(groups)):
+            sums = _accept(groups[group])
             lead, turn, information = lead + sums[0], turn + sums[1], information + sums[2]
             fundamental += sums[3]
-            for part in range(2):
-                for j in range(count):
-                    amplitudes[i, part, np.uint64(first + j)] = lines.amplitude[part, j]
+        for line in range(total):
+            lines, j = groups[line // _GROUP], line % _GROUP
+            measured[i, line] = complex(lines.measured[0, j], lines.measured[1, j])
+            amplitudes[i, line] = complex(lines.amplitude[0, j], lines.amplitude[1, j])
         # Channels share part of their noise, so they count for less than their number.
-        oscillator.information = information / interval / np.sqrt(channels)
-        clear = fundamental / interval / np.sqrt(channels) > _CLEAR
-        _steer(oscillator, lead / information, turn / information, clear, hop, sample_rate, mains)
+        oscillator.information, oscillator.clear = information * share, fundamental * share > _CLEAR
+        most = 2 * np.pi * _JUMP_DRIFT * seconds
+        _steer(oscillator, lead / information, turn / information + max(-most, min(jump, most)), interval)
+        frequency[i] = oscillator.frequency
+    return len(measured)

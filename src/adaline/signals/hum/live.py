@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike
 from adaline._common.options import as_keyword, spell
 from adaline._common.text import counted
 from adaline.errors import InputError
-from adaline.signals.hum.harmonics import subtract
+from adaline.signals.hum.harmonics import SHORT_HOP
+from adaline.signals.hum.prediction import MOST_DEPTH, PREDICTION, predict
 from adaline.signals.hum.tracker import Search, Tracker
 from adaline.signals.samples import as_columns, real_samples
 
 _TICK_SECONDS = 0.5  # between searches, while no hum is locked
 _RECENT_TICKS, _REMEMBERED_TICKS = 4, 32  # strong hum shows within 2 s, and weak hum within 16 s
 _LONG_SEARCH_EVERY = 8  # ticks
+_PREDICTED_HOPS = 4  # of the past, from which prediction starts; before them the neuron was still learning
 _RECENT_EVIDENCE, _REMEMBERED_EVIDENCE = 25.0, 15.0  # nats; more than for a recording, as the search is repeated
 
 
@@ -62,8 +64,10 @@ class HumCanceller:
         self._tracker: Tracker | None = None
         self._past: deque[np.ndarray] = deque(maxlen=_REMEMBERED_TICKS)
         self._tick = np.empty((0, 0))  # the samples since the last tick
-        self._waiting = np.empty((0, 0))  # those of the unfinished hop
-        self._amplitudes = np.empty((2, 2, 0))  # from which and to which the hum goes in that hop
+        self._waiting: list[np.ndarray] = []  # the samples of the last whole hop, and of the unfinished one
+        self._hum = np.empty((0, 0))  # what is predicted for the rest of that hop
+        self._wave = np.empty((1, 0, 0), complex)  # the lines at its end
+        self._lines = np.zeros((0, 0), PREDICTION)
         self._filled = self._ticks = 0
         self._warned = False
         self._search.other_mains = None
@@ -117,17 +121,25 @@ class HumCanceller:
         return result
 
     def _clean(self, samples: np.ndarray, cleaned: np.ndarray) -> None:
-        """Each hop is cleaned with the amplitudes that the two hops before it have left."""
-        if (tracker := self._tracker) is None:
+        if self._tracker is None:
             cleaned[:] = samples
             return
-        skip, oscillator, amplitudes = len(self._waiting), tracker.oscillator, self._amplitudes
-        self._waiting = np.concatenate([self._waiting, samples])
-        if hops := len(self._waiting) // tracker.hop:
-            course = tracker.follow(self._waiting, ahead=1)
-            oscillator, amplitudes = course.oscillator[1:], np.concatenate([amplitudes[:1], course.amplitudes[:-1]])
-            self._waiting, self._amplitudes = self._waiting[hops * tracker.hop :], amplitudes[-2:]
-        subtract(samples, tracker.hop, skip, oscillator, amplitudes, cleaned)
+        self._waiting.append(samples)
+        if len(samples) >= len(self._hum):
+            self._hum = np.concatenate([self._hum, *self._predict(self._tracker)])
+        np.subtract(samples, self._hum[: len(samples)], out=cleaned)
+        self._hum = self._hum[len(samples) :]
+
+    def _predict(self, tracker: Tracker) -> list[np.ndarray]:
+        """Learn the waiting samples. A boundary is known a hop after it, and gives the hum up to a hop after that."""
+        samples, hum = np.concatenate(self._waiting), []
+        for bank, course in tracker.follow(samples):
+            waves = np.concatenate([self._wave, course.amplitudes])
+            predict(*course, tracker.interval, 0.0 if self._search.sound else MOST_DEPTH, self._lines, waves[1:])
+            hum.append(bank.synthesise(waves))
+            self._wave = waves[-1:]
+        self._waiting = [samples[(len(samples) // tracker.hop - 1) * tracker.hop :]]
+        return hum
 
     def _end_tick(self) -> None:
         self._past.append(self._tick)
@@ -145,6 +157,10 @@ class HumCanceller:
         if sighting is None:
             self._tracker = None
             return
-        self._tracker = tracker = Tracker(self._search, sighting, past[0])
-        self._amplitudes = tracker.follow(past).amplitudes[-2:].copy()
-        self._waiting = past[len(past) // tracker.hop * tracker.hop :].copy()
+        self._tracker = tracker = Tracker(self._search, sighting, past.shape[1], SHORT_HOP)
+        self._wave = np.zeros((1, past.shape[1], tracker.harmonics), complex)
+        self._lines = np.zeros(self._wave.shape[1:], PREDICTION)
+        settled = (len(past) // tracker.hop - _PREDICTED_HOPS) * tracker.hop
+        deque(tracker.follow(past[: settled + tracker.hop]), maxlen=0)
+        self._waiting = [past[settled:]]
+        self._hum = self._predict(tracker)[-1][len(past) % tracker.hop - tracker.hop :]

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from adaline._common.options import as_keyword, spell
 from adaline._common.threads import ordered_map
 from adaline.errors import InputError
 from adaline.signals.hum.detection import ENOUGH_EVIDENCE
-from adaline.signals.hum.harmonics import as_plain, subtract
+from adaline.signals.hum.harmonics import LONG_HOP, SHORT_HOP, FilterBank
 from adaline.signals.hum.height import LineMeter
 from adaline.signals.hum.interpolation import flatten_remainder
 from adaline.signals.hum.tracker import Course, Search, Tracker
@@ -24,9 +24,13 @@ MOST_TRACK_VALUES = 2**28
 
 _STRETCH_SECONDS = 24  # long enough to find a line that stands 6 dB high
 _MOST_STRETCH_VALUES, _LEAST_STRETCH_SECONDS = 2**23, 4  # for many channels at a high rate
-_LOCKED_VALUES, _LOCKED_SECONDS = 2**19, 12  # many channels go in shorter stretches, which keeps two threads busy
+_LOCKED_VALUES, _LOCKED_SECONDS = (
+    2**19,
+    (12, 240),
+)  # many channels go in shorter stretches, which keeps two threads busy
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
+_LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
 _NOMINAL = 0.1  # Hz; hum this close to its nominal frequency is measured there
 _CLEAR_LINE = 6.0  # dB; lower harmonics are not worth a mention
 
@@ -132,9 +136,12 @@ def track_hum(signal: ArrayLike, sample_rate: float, mains: float | None = None,
     frequency, amplitudes = np.full(len(columns), mains or np.nan, float), np.zeros((len(columns), most))
     for stretch in _stretches([columns], search):
         if course := stretch.course:
-            times, boundaries = np.arange(len(stretch.samples)), stretch.hop * np.arange(len(course.oscillator))
-            frequency[stretch.span] = np.interp(times, boundaries, course.oscillator["frequency"])
-            for order, sizes in enumerate(np.linalg.norm(course.amplitudes, axis=1).T):
+            times, boundaries = (
+                np.arange(len(stretch.samples)),
+                stretch.banks[0][0].hop * np.arange(len(course.frequency)),
+            )
+            frequency[stretch.span] = np.interp(times, boundaries, course.frequency)
+            for order, sizes in enumerate(np.abs(course.amplitudes[:, 0]).T):
                 amplitudes[stretch.span, order] = np.interp(times, boundaries, sizes)
         stretch.clean(as_columns(cleaned)[stretch.span])
     _warn_of_other_mains(search)
@@ -171,15 +178,20 @@ class _Stretch(NamedTuple):
     span: slice
     samples: np.ndarray
     course: Course | None = None
-    hop: int = 0
-    sample_rate: float = 0.0
+    banks: Sequence[tuple[FilterBank, int]] = ()  # each with the number of hops that it serves
+    interval: float = 0.0  # between the boundaries, in seconds
+    sound: bool = False
 
     def clean(self, cleaned: np.ndarray) -> np.ndarray:
         if self.course is None:
             cleaned[:] = self.samples
-        else:
-            flatten_remainder(self.course, self.sample_rate, self.hop)
-            subtract(self.samples, self.hop, 0, self.course.oscillator, self.course.amplitudes, cleaned)
+            return cleaned
+        flatten_remainder(self.course, 1 / self.interval, self.sound)
+        waves, start = self.course.amplitudes * self.course.carrier, 0
+        for bank, hops in self.banks:
+            span = slice(start * bank.hop, (start + hops) * bank.hop)
+            bank.subtract(self.samples[span], waves[start : start + hops + 1], cleaned[span])
+            start += hops
         return cleaned
 
 
@@ -190,22 +202,22 @@ def _stretches(blocks: Iterable[np.ndarray], search: Search) -> Iterator[_Stretc
         return
     seconds = np.clip(_MOST_STRETCH_VALUES / first.shape[1] / rate, _LEAST_STRETCH_SECONDS, _STRETCH_SECONDS)
     longest = math.ceil(seconds * rate)
-    shortest = min(max(_LOCKED_VALUES // first.shape[1], math.ceil(_LOCKED_SECONDS * rate)), longest)
+    locked = int(
+        np.clip(_LOCKED_VALUES / first.shape[1], min(_LOCKED_SECONDS[0] * rate, longest), _LOCKED_SECONDS[1] * rate)
+    )
     while reader.peek(1) is not None:
         if tracker is None or not tracker.locked:
             tracker = _find_tracker(_next_stretch(reader, longest, rate)[0], search, tracker)
-        length = shortest if tracker is not None and tracker.locked else longest
+        length = locked if tracker is not None and tracker.locked else longest
         samples, last = _next_stretch(reader, length, rate)
-        samples = as_plain(samples)
         start = reader.taken
         if tracker is None:
             count = len(samples) if last else length
             yield _Stretch(slice(start, start + count), samples[:count])
         else:
-            hop = tracker.hop
-            count = len(samples) if last else length // hop * hop
-            course = tracker.follow(samples[hop : count + hop], ahead=2 * last)
-            yield _Stretch(slice(start, start + count), samples[:count], course, hop, rate)
+            course, banks = tracker.follow_stretch(samples if last else samples[: length + tracker.hop], last)
+            count = min((len(course.frequency) - 1) * tracker.hop, len(samples))
+            yield _Stretch(slice(start, start + count), samples[:count], course, banks, tracker.interval, search.sound)
         reader.take(count)
 
 
@@ -228,7 +240,7 @@ def _find_tracker(samples: np.ndarray, search: Search, current: Tracker | None) 
     if sighting is None:
         return None
     opening = opening if plain else samples
-    tracker = Tracker(search, sighting, opening[-1])
+    quick = search.sound or seconds < _LEAST_LONG_HOP_SECONDS
+    tracker = Tracker(search, sighting, samples.shape[1], SHORT_HOP if quick else LONG_HOP)
     tracker.rehearse(opening)
-    tracker.follow(samples[: tracker.hop])
     return tracker

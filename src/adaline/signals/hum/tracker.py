@@ -1,6 +1,7 @@
 """The hum neuron's state between calls, for recordings and live streams alike."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from adaline._common.options import option
 from adaline._common.validation import check_count, check_number
 from adaline.errors import InputError
-from adaline.signals.hum.detection import ENOUGH_EVIDENCE, Sighting, look_for_hum
-from adaline.signals.hum.harmonics import Demodulator, as_hops, hop_length
+from adaline.signals.hum.detection import ENOUGH_EVIDENCE, SEARCHED_HARMONICS, Sighting, look_for_hum
+from adaline.signals.hum.harmonics import SHORT_HOP, FilterBank, hop_length
 from adaline.signals.hum.kernel import MOST_DRIFT, OSCILLATOR, follow_hum, unknown_lines
 
 MOST_HARMONICS = 200
@@ -17,8 +18,11 @@ MOST_HARMONICS = 200
 _GRIDS = (50.0, 60.0)
 _DEFAULT_HARMONICS = 20
 _LEAST_MAINS = 10.0
+_SOUND_RATE = 8_000  # Hz; a signal sampled this fast is taken for speech or music
 _LOCKED = 10.0  # information about the phase, in 1/rad² a second, from which the loop holds without help
 _TRACE = 0.3  # the same for a line at the fundamental that stands 3 dB high
+_MOST_HOPS = 400  # in one call of the kernel, after which the lock can be checked
+_LEAST_STRETCH = 12  # seconds; a search needs this long
 _SAME_FREQUENCY = 0.05  # Hz; a search is not more exact than this on weak hum
 
 
@@ -35,8 +39,10 @@ class Search:
             raise InputError(f"Hum at {lowest:g} Hz needs a sample rate above {2 * lowest:g} Hz, not {sample_rate:g}.")
         most = min(math.ceil(sample_rate / lowest / 2) - 1, MOST_HARMONICS)
         self.harmonics = None if harmonics is None else check_count(option("harmonics"), harmonics, 1, most)
+        self.sound = sample_rate >= _SOUND_RATE
         self.found: Sighting | None = None  # the first hum that was followed
         self.other_mains: float | None = None  # where the hum is, if not at the given frequency
+        self._banks: dict[float, FilterBank] = {}
 
     def harmonic_count(self, mains: float) -> int:
         """Those up to half the sample rate. A line exactly there is common: 180 Hz in an ECG at 360 Hz."""
@@ -54,7 +60,11 @@ class Search:
         return best if best.evidence > enough else None
 
     def _look(self, samples: np.ndarray, mains: float) -> Sighting:
-        return look_for_hum(samples, self.sample_rate, mains, self.harmonic_count(mains))
+        if mains not in self._banks:
+            harmonics = min(self.harmonic_count(mains), SEARCHED_HARMONICS)
+            hop = hop_length(self.sample_rate, mains, SHORT_HOP)
+            self._banks[mains] = FilterBank(self.sample_rate, mains, harmonics, hop)
+        return look_for_hum(samples, self.sample_rate, self._banks[mains])
 
     def wrong_mains(self, setting: str) -> str | None:
         """The warning, if one is due, for a front whose `setting` gives the frequency."""
@@ -67,27 +77,39 @@ class Search:
 
 
 class Course(NamedTuple):
-    """The hum at the boundaries between hops."""
+    """The hum at the boundaries between hops. A line's wave is its amplitude times its harmonic's carrier."""
 
-    oscillator: np.ndarray  # (boundaries,) of OSCILLATOR, for the hop that follows
-    amplitudes: np.ndarray  # (boundaries, 2, harmonics × channels)
-    measured: np.ndarray  # the same, with all else that lies near each harmonic
+    measured: np.ndarray  # (boundaries, channels, harmonics): the amplitudes with all else that lies near each line
+    frequency: np.ndarray  # (boundaries,), in Hz
+    carrier: np.ndarray  # (boundaries, 1, harmonics), of magnitude 1
+    amplitudes: np.ndarray  # (boundaries, channels, harmonics)
+
+    def rows(self, rows: slice) -> "Course":
+        return Course(*(field[rows] for field in self))
+
+    def advanced(self, seconds: float | np.ndarray) -> np.ndarray:
+        """The carrier after so many seconds at the present frequency."""
+        orders = np.arange(1, self.carrier.shape[2] + 1)
+        return self.carrier * np.exp(np.multiply.outer(2j * np.pi * seconds * self.frequency, orders))[:, None]
 
 
 class Tracker:
     """Follows the hum that a search has found."""
 
-    def __init__(self, search: Search, sighting: Sighting, first_sample: np.ndarray) -> None:
-        self.sample_rate, self.mains = search.sample_rate, sighting.mains
-        self.hop, self.harmonics = hop_length(self.sample_rate, self.mains), search.harmonic_count(self.mains)
-        self._lines = unknown_lines(self.harmonics, len(first_sample))
-        self._demodulator = Demodulator.starting_at(first_sample, self.harmonics, self.hop)
-        self.oscillator = np.zeros(1, OSCILLATOR)  # for the next hop
+    def __init__(self, search: Search, sighting: Sighting, channels: int, hop_seconds: float) -> None:
+        self.sample_rate, self.harmonics = search.sample_rate, search.harmonic_count(sighting.mains)
+        self.hop = hop_length(self.sample_rate, sighting.mains, hop_seconds)
+        self.interval = self.hop / self.sample_rate
+        self._lines, self._factors = unknown_lines(self.harmonics, channels), np.empty((self.harmonics, 2), complex)
+        self.oscillator = np.zeros(1, OSCILLATOR)
         self.oscillator["frequency"] = self.oscillator["anchor"] = sighting.frequency
-        self.oscillator["speed"] = 2 * np.pi * sighting.frequency / self.sample_rate
-        self._latest_oscillator = self.oscillator.copy()
-        self._latest_amplitudes = np.zeros((2, self.harmonics * len(first_sample)))
+        self.oscillator["mains"], self.oscillator["sound"] = sighting.mains, search.sound
+        self._tune()
         search.found = search.found or sighting
+
+    def _tune(self) -> None:
+        self.bank = FilterBank(self.sample_rate, float(self.oscillator["frequency"][0]), self.harmonics, self.hop)
+        self._responses = self.bank.responses()
 
     @property
     def locked(self) -> bool:
@@ -100,30 +122,63 @@ class Tracker:
             return bool(self.oscillator["information"][0] > _TRACE)
         return bool(abs(sighting.frequency - self.oscillator["frequency"][0]) < _SAME_FREQUENCY)
 
-    def follow(self, samples: np.ndarray, ahead: int = 0) -> Course:
-        """Learn from the whole hops in samples × channels.
-
-        The course has a row for the last hop before them, one for each of them, and `ahead` more rows that hold
-        the oscillator of the next hop and the latest amplitudes.
-        """
-        hops = as_hops(samples, self.hop)
-        last, shape = len(hops), (len(hops) + 1 + ahead, *self._latest_amplitudes.shape)
-        course = Course(np.empty(shape[0], OSCILLATOR), np.empty(shape), np.empty(shape))
-        course.oscillator[0] = self._latest_oscillator[0]
-        course.amplitudes[0] = course.measured[0] = self._latest_amplitudes
-        follow_hum(hops, self.sample_rate, self.mains, self.oscillator, self._demodulator, self._lines, *course)
-        self._latest_oscillator[0], self._latest_amplitudes[:] = course.oscillator[last], course.amplitudes[last]
-        course.oscillator[last + 1 :] = self.oscillator[0]
-        course.amplitudes[last + 1 :] = course.measured[last + 1 :] = self._latest_amplitudes
-        return course
+    def follow(self, samples: np.ndarray, backward: bool = False) -> Iterator[tuple[FilterBank, Course]]:
+        """Learn the boundaries between the whole hops in samples × channels, with a new bank whenever hum drifts."""
+        hop, interval = self.hop, -self.interval if backward else self.interval
+        samples = samples[: len(samples) // hop * hop]
+        most = _MOST_HOPS * hop
+        while len(samples) > hop:
+            measured = self.bank.demodulate(samples[-most:] if backward else samples[:most])
+            measured = measured[::-1].copy() if backward else measured
+            count = len(measured)
+            course = Course(
+                measured, np.empty(count), np.empty((count, 1, self.harmonics), complex), np.empty_like(measured)
+            )
+            done = follow_hum(
+                measured.reshape(count, -1),
+                interval,
+                self.bank.frequency,
+                self._responses,
+                self.oscillator,
+                self._lines,
+                self._factors,
+                course.frequency,
+                course.carrier[:, 0],
+                course.amplitudes.reshape(count, -1),
+            )
+            if done:
+                yield self.bank, course.rows(slice(done)) if done < count else course
+            if done < count:
+                self._tune()
+            most = min(2 * (done + 1), _MOST_HOPS) * hop  # what is demodulated past the next tuning is wasted
+            samples = samples[: len(samples) - done * hop] if backward else samples[done * hop :]
 
     def rehearse(self, samples: np.ndarray) -> None:
         """Learn `samples` from last to first, and so be locked at the first."""
-        self.follow(samples[: len(samples) // self.hop * self.hop][::-1])
-        # Reversing time conjugates the amplitudes. The oscillator stands one sample before the first.
-        for name in ("amplitude", "measured", "steady", "average"):
-            self._lines[name][..., 1, :] *= -1
-        self._latest_amplitudes[1] *= -1
-        self.oscillator["phase"] = self.oscillator["speed"] - self.oscillator["phase"]
-        self.oscillator["speed"] = 2 * np.pi * self.oscillator["frequency"] / self.sample_rate
-        self.oscillator["hops"] = 0
+        *_, (_, course) = self.follow(samples, backward=True)
+        last = course.rows(slice(-1, None))
+        self.oscillator["phase"] = np.angle(last.carrier[0, 0, 0])
+        self._start = last._replace(carrier=last.advanced(-self.interval))
+
+    def follow_stretch(self, samples: np.ndarray, last: bool) -> tuple[Course, list[tuple[FilterBank, int]]]:
+        """The course from the first sample on, and each bank with the number of hops that it serves.
+
+        It ends a hop before the samples do, where the next stretch starts; the `last` one is carried on past them.
+        If the loop loses the hum, it ends there, so that the search can start again.
+        """
+        parts, hops, was_locked = [], 0, self.locked
+        for bank, course in self.follow(samples):
+            parts.append((bank, course))
+            hops += len(course.frequency)
+            if (
+                was_locked
+                and not self.locked
+                and min(hops, len(samples) // self.hop - hops) * self.interval > _LEAST_STRETCH
+            ):
+                last = False
+                break
+        start, self._start = self._start, parts[-1][1].rows(slice(-1, None))
+        for hops in (1, 2) * last:
+            parts.append((self.bank, self._start._replace(carrier=self._start.advanced(hops * self.interval))))
+        course = Course(*map(np.concatenate, zip(start, *(course for _, course in parts), strict=True)))
+        return course, [(bank, len(course.frequency)) for bank, course in parts]
