@@ -13,11 +13,16 @@ from adaline._common.threads import own_threads_only, thread_map
 from adaline.errors import InputError
 from adaline.linear.calibration import Calibration, TwoClassCalibration
 from adaline.linear.statistics.rows import Matrix, cache_rows, check_finite, is_sparse, part_rows, spans, take_rows
+from adaline.linear.statistics.strips import has_small_kernels
 
 THRESHOLD = 0.5  # midway between the targets 0 and 1
 AUTO_PAIRED_CLASSES = 20  # 190 neurons; past this, one-vs-one costs far more than one-vs-rest
 _PAIR_ROWS_PER_WEIGHT = 2  # a pair with fewer overfits, and one-vs-rest does better
 _PIECE_OUTPUTS, _FEWEST_PIECE_ROWS = 2**16, 256  # outputs that fit the cache, and rows that are worth a call
+_JOINED_ROWS = 8  # their outputs fill a register
+_STREAMS = 8  # stretches of x that are read side by side, which memory serves faster than a single one
+_LEAST_JOINED_ROWS = 4096  # fewer are not worth the further calls
+_SHORT_ROW = 32  # features; longer rows are as fast one at a time
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,30 @@ class Model:
             outputs += self.bias
         return outputs
 
+    def _outputs_of_finite(self, x: Matrix) -> np.ndarray:
+        """The same, except that NaN in a row may spread to its neighbours' outputs.
+
+        BLAS loops slowly along short rows. So several are taken as one long row, times a block-diagonal matrix.
+        """
+        count, features = x.shape
+        plain = not is_sparse(x) and x.dtype == np.float64 and x.flags.c_contiguous
+        pays = count >= _LEAST_JOINED_ROWS and len(self.bias) == 1 and features < _SHORT_ROW
+        if not (plain and pays and has_small_kernels()):
+            return self.outputs(x)
+        outputs, batched = np.empty((count, 1)), count - count % (_JOINED_ROWS * _STREAMS)
+        with np.errstate(invalid="ignore", over="ignore"):
+            joined = x[:batched].reshape(_STREAMS, -1, _JOINED_ROWS * features).swapaxes(0, 1)
+            places = outputs[:batched].reshape(_STREAMS, -1, _JOINED_ROWS).swapaxes(0, 1)
+            np.matmul(joined, self._block_diagonal, out=places)
+            if batched < count:
+                outputs[batched:] = x[batched:] @ self.weights.T
+            outputs += self.bias
+        return outputs
+
+    @cached_property
+    def _block_diagonal(self) -> np.ndarray:
+        return np.kron(np.eye(_JOINED_ROWS), self.weights.T)
+
     @property
     def piece_rows(self) -> int:
         """Rows whose outputs stay in the cache, however many neurons there are."""
@@ -151,7 +180,7 @@ class Model:
         """`finish(outputs)` for all rows, on threads. NaN or infinity in x is an error."""
 
         def finished(rows: Matrix, start: int) -> np.ndarray:
-            outputs = self.outputs(rows)
+            outputs = self._outputs_of_finite(rows)
             if not np.isfinite(outputs).all():
                 check_finite(rows, "X", start)
             return finish(outputs)

@@ -36,7 +36,7 @@ def test_every_way_gives_the_sums_of_the_formula(rows, features, targets, layout
     origin = np.append(moved * random.normal(size=features), random.normal(size=targets or 0))
     index = np.arange(0, rows, 2) if some else None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(strips, "_has_small_kernels", lambda: small_kernels)
+        patch.setattr(strips, "has_small_kernels", lambda: small_kernels)
         patch.setattr(strips, "_PIECE_VALUES", 600 * features)
         patch.setattr(products, "FEW_VALUES", np.inf if few else 0)
         block = Block(x, y if targets else np.zeros(rows, np.intp), weight)

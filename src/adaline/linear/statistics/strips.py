@@ -88,13 +88,13 @@ class ProductSum:
 
 def _strip_columns(width: int, column_major: bool) -> int:
     """The whole `width` where the symmetric routine is faster."""
-    if not 2 < width <= (_WIDEST_COLUMN_MAJOR if column_major else WIDEST) or not _has_small_kernels():
+    if not 2 < width <= (_WIDEST_COLUMN_MAJOR if column_major else WIDEST) or not has_small_kernels():
         return width
     vectors = 1 if column_major or width <= 2 * _VECTOR else 2 if width < _NARROW else 4
     return min(vectors * _VECTOR, width - 1)
 
 
 @cache
-def _has_small_kernels() -> bool:
+def has_small_kernels() -> bool:
     architectures = blas_architectures()
     return bool(architectures) and architectures <= _WITH_SMALL_KERNELS
