@@ -115,7 +115,8 @@ def test_standardize():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("order", "CF")
-def test_the_input_is_not_copied(dtype, order):
+def test_the_input_is_not_copied(dtype, order, monkeypatch):
+    monkeypatch.setattr("adaline.linear.statistics.compiling._missed_seconds", -np.inf)  # loading Numba would count
     x, y = linear_data(200_000, 40)
     x = np.asarray(x + 100, dtype, order=order)
     tracemalloc.start()

@@ -100,8 +100,7 @@ class Adaline:
             warnings.warn(str(error_not_raised), stacklevel=2)
 
         assert fit.history is not None
-        names = feature_names(X, block.x.shape[1])
-        self._inspection = Inspection(fit.model, names, single_target_block, fit=fit, cost_per_mse=half_rows)
+        self._fit, self._column_names, self._half_rows = fit, _column_names(X), half_rows
         self.w_, self.b_ = fit.model.weights[0], fit.model.bias
         self.w_history, self.b_history = fit.history[:, 0, 1:], fit.history[:, 0, 0]
         self.cost_history = np.append(fit.start_loss, fit.losses[:-1]) * half_rows
@@ -143,7 +142,8 @@ class Adaline:
         Inspection
         """
         self._check_trained()
-        return replace(self._inspection, model=Model(self.w_[None, :], self.b_))
+        model, names = Model(self.w_[None, :], self.b_), self._column_names or feature_names(None, len(self.w_))
+        return Inspection(model, names, single_target_block, fit=self._fit, cost_per_mse=self._half_rows)
 
     def _check_trained(self) -> None:
         if not hasattr(self, "w_"):
@@ -162,9 +162,12 @@ def single_target_block(X: Any, y: Any) -> Block:
 
 def feature_names(X: Any, count: int, first: int = 0) -> list[str]:
     """A data frame's column names; otherwise x and a number."""
+    return _column_names(X) or [f"x{first + i}" for i in range(count)]
+
+
+def _column_names(X: Any) -> list[str]:
     columns = list(getattr(X, "columns", []))
-    named = columns and all(isinstance(name, str) for name in columns)
-    return columns if named else [f"x{first + i}" for i in range(count)]
+    return columns if all(isinstance(name, str) for name in columns) else []
 
 
 def standardize(X: ArrayLike) -> np.ndarray:

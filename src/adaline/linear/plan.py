@@ -87,7 +87,8 @@ def statistics_by_class(rows: Rows, settings: Settings, compute_gap: bool = True
     if full or compute_gap or groups > 1 or not unscaled_epochs:
         return compute_statistics(rows, diagonal=not full)
     # Nothing will ask for the features' scales, and a pass for them costs as much as two epochs.
-    own = compute_statistics(rows.seen_through(lambda block: block._replace(x=np.empty((len(block.y), 0)))), True)[0]
+    targets = rows.seen_through(lambda block: block._replace(x=np.empty((len(block.y), 0)))).settled()
+    own = compute_statistics(targets, True)[0]
     origin, offset, scatter = (
         np.append(np.zeros(rows.features), part) for part in (own.origin, own.offset, own.scatter)
     )

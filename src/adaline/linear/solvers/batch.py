@@ -278,7 +278,10 @@ class RowSurface(_Surface):
         with np.errstate(all="ignore"):
             for epoch in range(1, 1 + (epochs or min(cap, self.cap))):
                 stepped = point + 2 * rate * gradient
-                mse, gradient = self._gradient(stepped)
+                if epoch == epochs:  # no step follows
+                    mse = problem.sweep(stepped, gradient=False)[0]
+                else:
+                    mse, gradient = self._gradient(stepped)
                 before, objective = objective, mse + problem.penalty_at(stepped)
                 if overflowed := bool(risen) and not (objective <= LARGEST_LOSS).all():
                     break

@@ -7,20 +7,18 @@ from adaline._common.jit import uncounted_kernel
 from adaline.linear.statistics.row_access import kernel_array
 
 
-def dense_residual_sums(
-    x: np.ndarray, targets: np.ndarray, weight: np.ndarray | None, weights: np.ndarray, products: np.ndarray
-) -> tuple[float, float]:
-    """Add Σ weight·e·x to `products`, of shape (features, 1), and return Σ weight·e² and Σ weight·e."""
+def subtract_outputs(
+    x: np.ndarray, errors: np.ndarray, weight: np.ndarray | None, weights: np.ndarray, products: np.ndarray
+) -> None:
+    """Take x·weights off `errors`, and add Σ weight·error·x to `products`."""
     weight = np.ones(len(x)) if weight is None else weight
-    return _sweep(kernel_array(x), targets, kernel_array(weight), kernel_array(weights), products.reshape(-1))
+    _sweep(kernel_array(x), errors, kernel_array(weight), kernel_array(weights), products)
 
 
 @uncounted_kernel
-def _sweep(
-    x: np.ndarray, targets: np.ndarray, weight: np.ndarray, weights: np.ndarray, products: np.ndarray
-) -> tuple[float, float]:
+def _sweep(x: np.ndarray, errors: np.ndarray, weight: np.ndarray, weights: np.ndarray, products: np.ndarray) -> None:
     """Takes rows in fours: their outputs are summed while the four before them are added to the products."""
-    squares, total, whole = 0.0, 0.0, len(x) // 4 * 4
+    whole = len(x) // 4 * 4
     g0 = g1 = g2 = g3 = 0.0  # weight·e for the four before
     for i in range(0, whole + 4 if whole else 0, 4):
         new, old = x[min(i, whole - 4) :], x[max(i - 4, 0) :]
@@ -30,13 +28,9 @@ def _sweep(
             o0, o1, o2, o3 = o0 + w * new[0, j], o1 + w * new[1, j], o2 + w * new[2, j], o3 + w * new[3, j]
             products[j] += g0 * old[0, j] + g1 * old[1, j] + g2 * old[2, j] + g3 * old[3, j]
         if i < whole:
-            e0, e1, e2, e3 = targets[i] - o0, targets[i + 1] - o1, targets[i + 2] - o2, targets[i + 3] - o3
+            e0, e1, e2, e3 = errors[i] - o0, errors[i + 1] - o1, errors[i + 2] - o2, errors[i + 3] - o3
+            errors[i], errors[i + 1], errors[i + 2], errors[i + 3] = e0, e1, e2, e3
             g0, g1, g2, g3 = weight[i] * e0, weight[i + 1] * e1, weight[i + 2] * e2, weight[i + 3] * e3
-            squares += g0 * e0 + g1 * e1 + g2 * e2 + g3 * e3
-            total += g0 + g1 + g2 + g3
     for i in range(whole, len(x)):
-        error = targets[i] - respond(weights, x[i])
-        squares += weight[i] * error * error
-        total += weight[i] * error
-        adapt(products, weight[i] * error, x[i])
-    return squares, total
+        errors[i] -= respond(weights, x[i])
+        adapt(products, weight[i] * errors[i], x[i])

@@ -6,7 +6,7 @@ import numpy as np
 
 from adaline.linear.statistics.rows import Block, cache_rows, is_sparse, shifted, spans, take_rows
 
-_CACHES_A_PIECE = 4  # larger pieces leave the shared cache between the two products; smaller ones cost more calls
+_CACHES_A_PIECE = 2  # larger pieces leave the caches between the two products, and smaller ones cost more calls
 
 
 class ResidualSums(NamedTuple):
@@ -23,24 +23,28 @@ class ResidualSums(NamedTuple):
 def residual_sums(
     block: Block, origin: np.ndarray, weights: np.ndarray, bias: np.ndarray, gradient: bool, compiled: bool
 ) -> ResidualSums:
-    """Without `gradient`, only the squares are filled in. Either way the rows are read from memory once."""
-    x, moved = block.x, origin.any()
-    sums = squares, total, products = ResidualSums(np.zeros(len(bias)), np.zeros(len(bias)), np.zeros(weights.shape))
+    """Without `gradient`, the products are left at zero. Either way the rows are read from memory once."""
+    x, products = block.x, np.zeros(weights.shape)
+    # At zero weights the outputs are known. One product is always taken, since it shows up a NaN in x.
+    moved, responds = np.count_nonzero(origin), not gradient or weights[0, 0] or np.count_nonzero(weights)
+    as_it_is = not moved and (is_sparse(x) or x.flags.c_contiguous)
     with np.errstate(all="ignore"):
-        if compiled and gradient and len(bias) == 1 and not (is_sparse(x) or moved) and x.flags.c_contiguous:
-            from adaline.linear.statistics.residual_kernels import dense_residual_sums  # loads Numba
+        errors = block.y - bias
+        if compiled and gradient and responds and len(bias) == 1 and as_it_is and not is_sparse(x):
+            from adaline.linear.statistics.residual_kernels import subtract_outputs  # loads Numba
 
-            squares[0], total[0] = dense_residual_sums(x, block.y[:, 0] - bias, block.weight, weights[:, 0], products)
+            subtract_outputs(x, errors[:, 0], block.weight, weights[:, 0], products[:, 0])
         else:
-            as_it_is = not moved and x.dtype == np.float64 and (is_sparse(x) or x.flags.c_contiguous)
-            for span in spans(len(block.y), _CACHES_A_PIECE * cache_rows(x)):
-                rows = take_rows(x, span) if as_it_is else shifted(take_rows(x, span), origin)
-                errors = block.y[span] - bias - rows.dot(weights)
-                weighted = errors if block.weight is None else errors * block.weight[span, None]
-                squares += np.vecdot(weighted.T, errors.T)
+            as_it_is &= x.dtype == np.float64
+            whole = as_it_is and not (gradient and responds)  # a single product gains nothing from the cache
+            for span in spans(len(errors), max(1, len(errors)) if whole else _CACHES_A_PIECE * cache_rows(x)):
+                rows, own = take_rows(x, span) if as_it_is else shifted(take_rows(x, span), origin), errors[span]
+                if responds:
+                    own -= rows.dot(weights)
                 if gradient:
-                    total += weighted.sum(axis=0)
-                    products += rows.T.dot(weighted)
-        if not np.isfinite(squares.sum() + products.sum()):
+                    products += rows.T.dot(own if block.weight is None else own * block.weight[span, None])
+        weighted = errors if block.weight is None else errors * block.weight[:, None]
+        sums = ResidualSums(np.vecdot(weighted.T, errors.T), weighted.sum(axis=0), products)
+        if not np.isfinite(sums.squares.sum() + products.sum()):
             block.check()
     return sums
