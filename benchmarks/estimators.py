@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import sklearn
 from harness import Row, best_time, first_and_later, show
-from machine import gram_seconds, read_seconds
+from machine import bare_read, gram_seconds, multiply_add_seconds, read_seconds
 from numpy.testing import assert_allclose
 from river import linear_model as river
 from river import optim
@@ -24,6 +24,7 @@ from sklearnex.linear_model import Ridge as IntelRidge
 from adaline import AdalineClassifier, AdalineRegressor
 
 LIKE_RIDGE: dict[str, Any] = {"alpha": 1.0, "standardize": False}
+CACHED_BYTES = 2**25  # reading less than this from memory is no limit
 RIDGES = {"`Ridge`": Ridge, "intelex `Ridge`": IntelRidge}
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "": np.asarray,
@@ -47,7 +48,7 @@ def exact(rows: int, features: int, form: str = "") -> Row:
     seconds, model, remark = first_and_later(partial(AdalineRegressor(**LIKE_RIDGE).fit, data, y))
     peer, peer_seconds, other = fastest({name: partial(kind().fit, data, y) for name, kind in RIDGES.items()})
     assert_allclose(model.coef_, other.coef_, atol=1e-4 if "32" in form else 1e-8)
-    limit = gram_seconds(data if isinstance(data, np.ndarray) else x)
+    limit = gram_seconds(data if isinstance(data, np.ndarray) else x, np.float32)  # mixed precision could reach it
     return Row(f"exact `fit`, {shape(rows, features)}{form}", seconds, peer, peer_seconds, 2, limit, remark)
 
 
@@ -58,7 +59,7 @@ def one_hot(rows: int) -> Row:
     peer, peer_seconds, other = fastest({name: partial(kind(1e-6).fit, x, y) for name, kind in RIDGES.items()})
     assert_allclose(model.predict(x), other.predict(x), atol=1e-6)
     job = f"exact `fit`, {shape(*x.shape)}, one-hot, no penalty"
-    return Row(job, seconds, peer, peer_seconds, 2, gram_seconds(x), remark)
+    return Row(job, seconds, peer, peer_seconds, 2, gram_seconds(x, np.float32), remark)
 
 
 def exact_sparse(rows: int, features: int, per_row: int) -> Row:
@@ -76,24 +77,36 @@ def exact_sparse(rows: int, features: int, per_row: int) -> Row:
 
 def classify(rows: int, features: int, count: int, multiclass: str) -> Iterator[Row]:
     x, y = classes(rows, features, count)
-    seconds, model = best_time(partial(AdalineClassifier(**LIKE_RIDGE, multiclass=multiclass).fit, x, y))
+    seconds, model, remark = first_and_later(partial(AdalineClassifier(**LIKE_RIDGE, multiclass=multiclass).fit, x, y))
     name, other = "`RidgeClassifier`", RidgeClassifier()
     if multiclass == "pairs" and count > 2:
         name, other = f"one-vs-one {name}", OneVsOneClassifier(other)
     job = f"{shape(rows, features)}, {count} classes" + f", {multiclass}" * (count > 2)
-    yield Row(f"exact `fit`, {job}", seconds, *fastest({name: partial(other.fit, x, y)})[:2], 2, gram_seconds(x))
-    seconds, predicted = best_time(partial(model.predict, x))
+    peer_seconds = fastest({name: partial(other.fit, x, y)})[1]
+    yield Row(f"exact `fit`, {job}", seconds, name, peer_seconds, 2, gram_seconds(x, np.float32), remark)
+    seconds, predicted, limit = time_predict(model, x)
     _, peer_seconds, expected = fastest({name: partial(other.predict, x)})
     assert (predicted == expected).all()
-    yield Row(f"`predict`, {job}", seconds, name, peer_seconds, 2, read_seconds(x.nbytes))
+    yield Row(f"`predict`, {job}", seconds, name, peer_seconds, 2, limit)
+
+
+def time_predict(model: Any, x: np.ndarray) -> tuple[float, np.ndarray, float | None]:
+    """The time, the predictions and the limit. The memory's speed varies, so the same array is read in turns."""
+    if x.nbytes < CACHED_BYTES:
+        return *best_time(partial(model.predict, x)), None
+    turns = [
+        (*best_time(partial(model.predict, x), 0.2), best_time(partial(bare_read, x, len(x)), 0.2)[0]) for _ in range(4)
+    ]
+    products = multiply_add_seconds(len(x) * model.coef_.size)
+    return min(turn[0] for turn in turns), turns[0][1], max(products, min(turn[2] for turn in turns))
 
 
 def predict(rows: int, features: int) -> Row:
     x, y = regression(rows, features)
-    seconds, predicted = best_time(partial(AdalineRegressor(**LIKE_RIDGE).fit(x, y).predict, x))
+    seconds, predicted, limit = time_predict(AdalineRegressor(**LIKE_RIDGE).fit(x, y), x)
     peer, peer_seconds, expected = fastest({n: partial(kind().fit(x, y).predict, x) for n, kind in RIDGES.items()})
     assert_allclose(predicted, expected, atol=1e-8)
-    return Row(f"`predict`, {shape(rows, features)}", seconds, peer, peer_seconds, 2, read_seconds(x.nbytes))
+    return Row(f"`predict`, {shape(rows, features)}", seconds, peer, peer_seconds, 2, limit)
 
 
 def sgd(rate: float, **options: Any) -> SGDRegressor:
@@ -133,7 +146,7 @@ def streams(rows: int, features: int, size: int) -> Iterator[Row]:
         ),
     }
     for solver, (ours, name, peer) in rivals.items():
-        seconds, weights = best_time(partial(feed, ours, blocks))
+        seconds, weights, _ = first_and_later(partial(feed, ours, blocks))
         _, peer_seconds, expected = fastest({name: partial(feed, peer, blocks)})
         assert_allclose(weights, np.ravel(expected), atol=1e-9)
         job = f"{solver} `partial_fit`, {shape(rows, features)} in blocks of {size:,}"
@@ -161,19 +174,21 @@ def single_rows(rows: int = 20_000, features: int = 20) -> Row:
 
 def run() -> Iterator[Row]:
     warnings.simplefilter("ignore")
-    for size in [(1_000_000, 20), (1_000_000, 100), (100_000, 500), (100, 4), (7000, 33), (10_000_000, 2)]:
+    for size in [(1_000_000, 20), (1_000_000, 100), (100_000, 500), (10_000_000, 2)]:
         yield exact(*size)
+    yield from (exact(100, 4), exact(450, 11), exact(600, 30), exact(7000, 33))
     yield from (exact(12_000, 3000), exact(700, 5000), one_hot(600_000))
     yield from (exact(700_000, 37, form) for form in FORMS if form)
     yield from (exact_sparse(500_000, 300, 6), exact_sparse(200_000, 50_000, 10))
     for job in [
         (150, 4, 3, "pairs"),
+        (570, 30, 2, "pairs"),
         (1_500_000, 16, 2, "pairs"),
         (200_000, 64, 10, "pairs"),
         (300_000, 50, 100, "rest"),
     ]:
         yield from classify(*job)
-    yield from (predict(100, 4), predict(3_000_000, 24))
+    yield from (predict(100, 4), predict(3_000_000, 24), predict(10_000_000, 3))
     for job in [(1_000_000, 20, True, 8), (1_000_000, 100, True, 8), (100_000, 500, True, 2.5)]:
         yield online(*job)
         yield online(*job[:2], False, 2.5)

@@ -52,12 +52,12 @@ def best_time(job: Callable[[], Any], budget: float = 1.0, least: int = 3) -> tu
 
 
 def first_and_later(job: Callable[[], Any]) -> tuple[float, Any, str]:
-    """The job's time and answer once the process has loaded the compiled loops, and a remark with its time before."""
+    """The job's time and answer as in a new process, with NumPy alone, and a remark with its time after that."""
     with patch.object(compiling, "_missed_seconds", -inf):
-        first = best_time(job, 0.3, least=2)[0]
+        first, answer = best_time(job, 0.7)
     with patch.object(compiling, "_missed_seconds", inf):
-        later, answer = best_time(job, 0.7)
-    return later, answer, f"{duration(first)} with NumPy alone" if abs(first / later - 1) > 0.15 else ""
+        later = best_time(job, 0.3)[0]
+    return first, answer, f"{duration(later)} with compiled loops" if first / later > 1.15 else ""
 
 
 class Process(NamedTuple):

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import sklearn
 from harness import Row, best_time, first_and_later, show
+from machine import gram_seconds
 from samples import shape
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import RidgeClassifier, RidgeCV
@@ -29,21 +30,23 @@ def noisy(rows: int, features: int) -> tuple[np.ndarray, np.ndarray, np.ndarray,
 
 def penalty(rows: int, features: int, peers: dict[str, Callable[[], RidgeCV]], goal: float = 2) -> Iterator[Row]:
     x, y, new_x, new_y = noisy(rows, features)
-    seconds, model, at_first = first_and_later(partial(AdalineRegressor(alpha="auto").fit, x, y))
+    seconds, model, later = first_and_later(partial(AdalineRegressor(alpha="auto").fit, x, y))
+    products = x.T @ x if rows > features else x @ x.T
+    limit = gram_seconds(x) + (best_time(partial(np.linalg.eigh, products), 0.3)[0] if model.alpha_ else 0)
     for name, kind in peers.items():
         peer_seconds, peer = best_time(partial(kind().fit, x, y), least=2)
         ours, theirs = model.score(new_x, new_y), peer.score(new_x, new_y)
         assert ours > theirs - 0.01
         remark = f"alpha {model.alpha_:g}; held-out R² {ours:.3f} against {theirs:.3f}"
-        remark += f"; {at_first}" * bool(at_first)
-        yield Row(f'`alpha="auto"`, {shape(rows, features)}', seconds, name, peer_seconds, goal, remark=remark)
+        remark += f"; {later}" * bool(later)
+        yield Row(f'`alpha="auto"`, {shape(rows, features)}', seconds, name, peer_seconds, goal, limit, remark)
 
 
 def calibration(rows: int, features: int, classes: int) -> Row:
     x, y, new_x, new_y = noisy(rows, features)
     cuts = np.quantile(y, np.arange(1, classes) / classes)
     y, new_y = np.digitize(y, cuts), np.digitize(new_y, cuts)
-    seconds, model = best_time(partial(AdalineClassifier(calibrate=True).fit, x, y))
+    seconds, model, _ = first_and_later(partial(AdalineClassifier(calibrate=True).fit, x, y))
     peer_seconds, peer = best_time(partial(CalibratedClassifierCV(RidgeClassifier(), cv=2).fit, x, y), least=2)
     ours, theirs = (log_loss(new_y, fitted.predict_proba(new_x)) for fitted in (model, peer))
     assert ours < theirs + 0.005
