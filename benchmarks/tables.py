@@ -1,19 +1,21 @@
 """The command line, start-up included, against scripts of Polars and scikit-learn."""
 
+import gzip
 import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from harness import ADALINE, Process, Row, best_process, show
+from harness import ADALINE, Process, Row, best_process, best_time, show
 from machine import read_seconds
 from samples import classes, shape
 
+import adaline
 from adaline import lecture
 
 PEER = "Polars + scikit-learn"
@@ -48,6 +50,10 @@ import json, sys, numpy as np, polars as pl
 model = json.load(open(sys.argv[1]))
 codes = pl.read_csv(sys.argv[2]).drop("label").to_numpy() @ model["weights"][0] + model["bias"][0] >= 0.5
 pl.Series("prediction", model["classes"]).gather(codes.astype(int)).to_frame().write_csv(sys.argv[3])
+"""
+BARE_PARSE = """
+import sys, numpy, polars as pl
+pl.scan_csv(sys.argv[1], quote_char=None).drop("label").sum().collect(engine="streaming")
 """
 FIRST_FIT = """
 import numpy as np
@@ -88,7 +94,9 @@ def large(folder: Path) -> Iterator[Row]:
     theirs = best_process(PREDICT, model, path, folder / "theirs.csv")
     assert (folder / "ours.csv").read_bytes() == (folder / "theirs.csv").read_bytes()
     memory = f"{ours.megabytes:.0f} MB against {theirs.megabytes:,.0f} MB"
-    yield Row("`predict`, the same", ours.seconds, "bare Polars script", theirs.seconds, 2, first.limit_seconds, memory)
+    parse = best_process(BARE_PARSE, path).seconds
+    remark = f"{memory}; the limit is a process that only parses the file"
+    yield Row("`predict`, the same", ours.seconds, "bare Polars script", theirs.seconds, 2, parse, remark)
 
     with (folder / "huge.csv").open("wb") as huge:
         for copy in range(10):
@@ -125,10 +133,40 @@ def others(folder: Path) -> Iterator[Row]:
     )
     job = "`train --alpha 0`, CSV, 800,000 rows, 4 text features, 30 classes"
     yield trained(job, path, TRAIN, *NO_TUNING, tolerance=1e-5)
+    rows = frame(600_000, 20).write_csv(float_precision=6).encode()
+    (path := folder / "packed.csv.gz").write_bytes(gzip.compress(rows, 1))
+    yield trained("`train --alpha 0`, gzip CSV, 600,000 × 20", path, TRAIN, *NO_TUNING)
     frame(500_000, 10).write_ndjson(path := folder / "rows.jsonl")
     yield trained("`train --alpha 0`, JSON lines, 500,000 × 10", path, TRAIN, *NO_TUNING)
     frame(50_000, 12).write_excel(path := folder / "book.xlsx")
     yield trained("`train --alpha 0`, xlsx, 50,000 × 12", path, TRAIN, *NO_TUNING)
+
+
+def in_memory() -> Iterator[Row]:
+    """`train_table` and its model on pandas frames, without start-up."""
+    import sklearn
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    def rows_for(words: int) -> Iterator[Row]:
+        random, count = np.random.default_rng(0), 500_000
+        text = {f"kind{i}": pl.Series(list("abcde")).gather(random.integers(5, size=count)) for i in range(words)}
+        x = pl.DataFrame(random.normal(size=(count, 12))).with_columns(**text).to_pandas()
+        y = x.iloc[:, :12].sum(axis=1) + random.normal(size=count)
+        one_hot = make_column_transformer((OneHotEncoder(sparse_output=False), list(text)), remainder="passthrough")
+        peer = make_pipeline(one_hot, Ridge(1e-6)) if words else Ridge(1e-6)
+        job = f"pandas, {shape(count, 12)}" + f" and {words} text features" * bool(words)
+        seconds, model = best_time(partial(adaline.train_table, x.assign(y=y), alpha=0))
+        yield Row(f"`train_table`, {job}", seconds, "scikit-learn", best_time(lambda: peer.fit(x, y).score(x, y))[0])
+        (seconds, ours), (peer_seconds, theirs) = (best_time(partial(own.predict, x)) for own in (model, peer))
+        assert np.allclose(ours, theirs, atol=1e-5)
+        yield Row("its `predict`", seconds, "scikit-learn", peer_seconds, 2, read_seconds(8 * x.size))
+
+    with sklearn.config_context(assume_finite=True):
+        yield from rows_for(3)
+        yield from rows_for(0)
 
 
 def start_up() -> Iterator[Row]:
@@ -146,6 +184,7 @@ def run() -> Iterator[Row]:
     for jobs in (large, others):
         with tempfile.TemporaryDirectory() as folder:
             yield from jobs(Path(folder))
+    yield from in_memory()
 
 
 if __name__ == "__main__":
