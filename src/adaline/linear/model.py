@@ -20,7 +20,7 @@ AUTO_PAIRED_CLASSES = 20  # 190 neurons; past this, one-vs-one costs far more th
 _PAIR_ROWS_PER_WEIGHT = 2  # a pair with fewer overfits, and one-vs-rest does better
 _PIECE_OUTPUTS, _FEWEST_PIECE_ROWS = 2**16, 256  # outputs that fit the cache, and rows that are worth a call
 _JOINED_ROWS = 8  # their outputs fill a register
-_STREAMS = 8  # stretches of x that are read side by side, which memory serves faster than a single one
+_STREAMS = 6  # stretches of x that are read side by side; of 4 to 12, memory served this many fastest
 _LEAST_JOINED_ROWS = 4096  # fewer are not worth the further calls
 _SHORT_ROW = 32  # features; longer rows are as fast one at a time
 

@@ -1,4 +1,4 @@
-"""Mixed precision, on sizes just past those at which it starts."""
+"""Products in float32, refined in float64."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ from adaline.linear.tuning import ridge_path
 
 @pytest.fixture
 def refined(monkeypatch):
-    """For each refinement, whether it gave the answer. Both forms start at a tenth of their sizes."""
+    """For each refinement, whether it gave the answer. Both forms start at far smaller sizes."""
     outcomes = []
 
     def refine(*arguments):
@@ -22,6 +22,7 @@ def refined(monkeypatch):
 
     monkeypatch.setattr(dual, "_LEAST_MIXED_ROWS", 50)
     monkeypatch.setattr(mixed_gram, "_LEAST_FEATURES", 200)
+    monkeypatch.setattr(mixed_gram, "_LEAST_PRODUCTS", 0)
     for module in (dual, mixed_gram):
         monkeypatch.setattr(module, "refine", refine)
     return outcomes

@@ -23,7 +23,8 @@ from adaline.linear.statistics.rows import Rows, cache_rows, spans
 from adaline.linear.statistics.scaled import scaled_products
 from adaline.linear.statistics.sufficient import SufficientStatistics, compute_statistics
 
-_LEAST_FEATURES = 1000  # with fewer, float64 is nearly as fast, and keeps every digit for `partial_fit`
+_LEAST_FEATURES = 400  # with fewer, the passes of refinement cost what float32 saves
+_LEAST_PRODUCTS = 1e10  # rows × features²; float64 takes some 50 ms for these, beside which the screening is short
 _LEAST_ASPECT = 3  # rows for each feature; with fewer, chance alone correlates the features too much
 _SMALLEST_EIGENVALUE, _CONTRACTION = 0.05, 1e-6  # of the correlations; and the matrix's error, as refinement finds it
 _LARGEST_RIDGE = 0.1  # beside a unit diagonal; more would hide the smallest eigenvalue, which a later alpha may expose
@@ -36,8 +37,9 @@ _MOST_TIES = 0.05  # the share of sampled values that equal the one before; 20 e
 def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
     """None wherever it does not apply. That is nearly always known before a pass over the rows."""
     d = rows.features
-    large = d >= _LEAST_FEATURES and d**2 <= MAX_GRAM_VALUES and rows.count >= _LEAST_ASPECT * d
-    if not (large and rows.from_array and rows.source and rows.density is None and rows.targets == 1):
+    large = d >= _LEAST_FEATURES and rows.count >= max(_LEAST_ASPECT * d, _LEAST_PRODUCTS / d**2)
+    dense_array = rows.from_array and rows.source and rows.density is None
+    if not (large and d**2 <= MAX_GRAM_VALUES and dense_array and rows.targets == 1):
         return None
     block = rows.gather()
     plain = settings.method == "exact" and settings.alpha != "auto" and settings.fit_intercept and block.weight is None
