@@ -31,6 +31,7 @@ FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     ", column-major": np.asfortranarray,
     ", float32": partial(np.asarray, dtype=np.float32),
     ", far from zero": lambda x: x + 100,
+    ", correlated": lambda x: x + x[:, :1],
     ", pandas": pd.DataFrame,
     ", Polars": pl.DataFrame,
 }
@@ -178,7 +179,8 @@ def run() -> Iterator[Row]:
         yield exact(*size)
     yield from (exact(100, 4), exact(450, 11), exact(600, 30), exact(7000, 33))
     yield from (exact(12_000, 3000), exact(700, 5000), one_hot(600_000))
-    yield from (exact(700_000, 37, form) for form in FORMS if form)
+    yield from (exact(100_000, 500, ", correlated"), exact(12_000, 3000, ", correlated"))  # these stay in float64
+    yield from (exact(700_000, 37, form) for form in FORMS if form not in ("", ", correlated"))
     yield from (exact_sparse(500_000, 300, 6), exact_sparse(200_000, 50_000, 10))
     for job in [
         (150, 4, 3, "pairs"),

@@ -66,6 +66,18 @@ def test_features_outside_the_range_of_float32_take_float64(refined, shape, size
     assert not refined
 
 
+def test_features_far_from_zero_keep_their_digits(refined):
+    x, y = table(2100, 200)
+    x = (1000 * x / x.std(axis=0)).round()
+    assert digits(AdalineRegressor(alpha=2.0).fit(x + 1e14, y), x, y, 2.0) > 13
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_penalty_outside_the_range_of_float32(refined):
+    x, y = table(120, 700)
+    assert digits(AdalineRegressor(alpha=1e60).fit(x, y), x, y, 1e60) > 13
+
+
 @pytest.mark.parametrize(("correlation", "least"), [(0.5, 12.5), (0.9, 12), (0.999, 10)])
 def test_the_dual_form_on_correlated_and_weighted_rows(refined, correlation, least):
     x, y = table(120, 700, correlation)

@@ -19,7 +19,7 @@ from adaline.linear.statistics.scaled import scaled_products
 
 _TRUSTED_CONDITION = 1e6  # lower than a Gram matrix's, since a float64 solution is not refined
 _MIXED_CONDITION, _MIXED_CONTRACTION = 1e5, 1e-3  # up to these, refinement takes at most five steps
-_SCREENED_ROWS = 64
+_SCREENED_ROWS = 64  # their products cost at most 2% of all the rows'
 _LEAST_MIXED_ROWS = 500  # for each neuron; with fewer, the passes of refinement cost what float32 saves
 _LEAST_MIXED_ASPECT = 1.5  # features for each row; nearly square data is ill-conditioned
 
@@ -40,7 +40,7 @@ def solve_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.ndarray
     if not inverse:
         products = system.products(np.float64) if products is None else products.copy()
         inverse = system.invert(products, system.targets, _TRUSTED_CONDITION)
-    if inverse:  # by the system itself, the errors are the penalty's share of the targets
+    if inverse:  # the system says that targets − Z·Zᵀa = alpha·a
         errors = problem.penalty * inverse.answer
         return scaler, system.design.backward(inverse.answer * roots), (errors**2).sum(axis=0), inverse
     z = (block.x - scaler.centre) * scaler.gain * roots
@@ -75,6 +75,7 @@ class _System:
         diagonal_of(products)[:] += problem.penalty
         return invert_directly(products, right, problem.noise(self.scaler).max(), trusted, problem.rows.from_array)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def solve_in_mixed_precision(self) -> Inverse | None:
         """None where it would not pay or does not converge. A few rows tell first whether it is worth a try."""
         (count, features), nothing = self.x.shape, self.targets[:, :0]
@@ -82,9 +83,8 @@ class _System:
         if not (pays and self.problem.rows and self.problem.rows.from_array and in_float32_range(self.problem)):
             return None
         few = slice(0, _SCREENED_ROWS)
-        screened = self.invert(
-            self.products(np.float32, few), nothing[few], _MIXED_CONDITION * _SCREENED_ROWS / count, few
-        )
+        trusted = _MIXED_CONDITION * _SCREENED_ROWS / count  # the largest eigenvalue grows with the rows
+        screened = self.invert(self.products(np.float32, few), nothing[few], trusted, few)
         if not screened or not (inverse := self.invert(self.products(np.float32), nothing, _MIXED_CONDITION)):
             return None
         answer = refine(inverse, self.targets, self._residual, _MIXED_CONTRACTION)

@@ -28,6 +28,7 @@ _LEAST_PRODUCTS = 1e10  # rows × features²; float64 takes some 50 ms for these
 _LEAST_ASPECT = 3  # rows for each feature; with fewer, chance alone correlates the features too much
 _SMALLEST_EIGENVALUE, _CONTRACTION = 0.05, 1e-6  # of the correlations; and the matrix's error, as refinement finds it
 _LARGEST_RIDGE = 0.1  # beside a unit diagonal; more would hide the smallest eigenvalue, which a later alpha may expose
+_FARTHEST_MEAN = 1e6  # standard deviations; the rows are centred on the rounded mean, which further off costs digits
 _INVERSE_ITERATIONS = 2  # enough to find one eigenvalue of 0.01 among thousands near 1
 # The correlations of this many columns over this many rows have eigenvalues within 0.56 and 1.56 by chance.
 _SCREENED_COLUMNS, _SCREENED_ROWS, _SCREENED_EIGENVALUES = 128, 2048, (0.4, 2.0)
@@ -35,7 +36,7 @@ _MOST_TIES = 0.05  # the share of sampled values that equal the one before; 20 e
 
 
 def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
-    """None wherever it does not apply. That is nearly always known before a pass over the rows."""
+    """None wherever it does not apply. A sample of the rows usually shows that before any product is formed."""
     d = rows.features
     large = d >= _LEAST_FEATURES and rows.count >= max(_LEAST_ASPECT * d, _LEAST_PRODUCTS / d**2)
     dense_array = rows.from_array and rows.source and rows.density is None
@@ -47,7 +48,8 @@ def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
         return None
     problem = Problem(compute_statistics(rows, diagonal=True)[0], d, rows.precision, settings, rows)
     scaler, ridge = balanced(problem)
-    if not (problem.std.all() and in_float32_range(problem) and ridge.max() < _LARGEST_RIDGE):
+    centred_well = (np.abs(problem.statistics.mean) < _FARTHEST_MEAN * np.sqrt(problem.statistics.variance)).all()
+    if not (centred_well and problem.std.all() and in_float32_range(problem) and ridge.max() < _LARGEST_RIDGE):
         return None
 
     gram = scaled_products(block.x, scaler.centre, scaler.gain / rows.count**0.5, of_rows=False, dtype=np.float32)
@@ -56,20 +58,20 @@ def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
     if not inverse or not _smallest_eigenvalue(inverse) - ridge.max() > _SMALLEST_EIGENVALUE:
         return None
 
-    mean, errors = problem.statistics.mean[d:], []
+    mean, sweeps = problem.statistics.mean[d:], []
     centred = replace(problem)
-    centred.scaler = scaler
+    centred.scaler = scaler  # the one through which `sweep` sees the rows
 
     def residual(point: np.ndarray) -> np.ndarray:
         mse, gradient = centred.sweep(np.vstack([mean, point]))
-        errors.append((point.copy(), mse, gradient[1:]))
+        sweeps.append((point.copy(), mse, gradient[1:]))
         return gradient[1:] - ridge[:, None] * point
 
     point = refine(inverse, residual(np.zeros((d, 1))), residual, _CONTRACTION)
     if point is None:
         return None
-    # The last step lowers the error by its product with the mean of the gradients at its two ends.
-    before, mse, gradient = errors[-1]
+    # The MSE is quadratic, so the last step's change in it follows from the gradients at the step's two ends.
+    before, mse, gradient = sweeps[-1]
     loss = max(0.0, float(mse[0] - np.vdot(point - before, gradient + ridge[:, None] * point)))
     statistics = _agreeing_statistics(problem.statistics, scaler, gram, ridge, point[:, 0], loss)
     model = joined([scaler.to_user(np.vstack([mean, point]))], None)

@@ -9,7 +9,7 @@ import sys
 
 from adaline.linear.statistics.rows import Rows
 
-_WORTH_LOADING = 0.2  # seconds; loading takes up to 0.8, but a process that has come this far is usually in a loop
+_WORTH_LOADING = 0.2  # seconds; loading takes about 0.3, but a process that has come this far is usually in a loop
 _LEAST_VALUES = 2**17  # smaller passes are mostly Python's time either way
 
 _missed_seconds = 0.0

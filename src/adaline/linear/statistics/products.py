@@ -1,6 +1,6 @@
 """Sums and products of rows about an origin, by whichever way is fastest for their shape and layout.
 
-BLAS is called through `dot`, which lets other threads run; `@` does not when its result is small.
+Where a result is small, BLAS is called through `dot`, which lets other threads run; `@` does so only for large ones.
 """
 
 from __future__ import annotations

@@ -22,6 +22,7 @@ def scaled_products(x: np.ndarray, centre: np.ndarray, gain: np.ndarray, of_rows
     values = min(max(_PIECE_ASPECT * width**2, _LEAST_PIECE_VALUES), _MOST_PIECE_VALUES)
     factors: np.ndarray = gain.astype(dtype)
 
+    @np.errstate(over="ignore", invalid="ignore")  # an overflow of float32 makes the factorisation fail
     def product(span: slice) -> np.ndarray:
         piece, columns = (x[:, span], span) if of_rows else (x[span], slice(None))
         z = np.subtract(piece, centre[columns], out=np.empty_like(piece, dtype), casting="same_kind")
