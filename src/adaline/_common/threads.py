@@ -105,9 +105,12 @@ def own_threads_only(rows: int, features: int) -> AbstractContextManager[Any]:
 
 
 def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], most_threads: int = _MOST_THREADS
+    function: Callable[[Item], Result], items: Iterable[Item], most_threads: int = _MOST_THREADS, waiting: int = 0
 ) -> Iterator[Result]:
-    """Like `map`, on threads, with only a few items in flight. The order never depends on timing."""
+    """Like `map`, on threads, with only a few items in flight. The order never depends on timing.
+
+    With more items `waiting`, the threads stay busy while the caller is slow over a result.
+    """
     items = iter(items)
     first_two = deque(islice(items, 2))
     if len(first_two) < 2:
@@ -117,7 +120,7 @@ def ordered_map(
         running: deque[Future[Result]] = deque()
         for item in chain((first_two.popleft() for _ in range(2)), items):
             running.append(pool.submit(function, item))
-            if len(running) > threads:
+            if len(running) > threads + waiting:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

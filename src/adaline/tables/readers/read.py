@@ -18,6 +18,7 @@ __all__ = ["Parser", "Progress", "Request", "Values", "read"]
 
 Progress = Callable[[float | None], None]
 _MOST_THREADS = 8  # each holds a chunk, and Polars has threads of its own
+_WAITING_CHUNKS = 2  # without them, the cores were idle for a fifth of the time
 
 
 def read(
@@ -59,7 +60,7 @@ def _read_table(table: Table, options: ReadOptions, request: Request) -> Generat
 def read_chunks(table: Table, options: ReadOptions, request: Request, tally: Tally) -> Generator[Values, None, None]:
     """The chunks that have rows. Whatever only the whole file can tell is left to `tally`."""
     converter = Converter(table, options, request)
-    for cells, converted in ordered_map(converter, table.chunks(), _MOST_THREADS):
+    for cells, converted in ordered_map(converter, table.chunks(), _MOST_THREADS, _WAITING_CHUNKS):
         tally.passed_over.add(cells.passed)
         if len(cells.lines):
             values, sums = converted or converter.settling_decimal(cells)
