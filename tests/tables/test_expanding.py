@@ -66,6 +66,53 @@ def test_noise_and_a_straight_law_cost_nothing(rows, columns, slope):
     assert np.median(ratios) == 1
 
 
+@pytest.mark.parametrize("noise", ["uneven", "very uneven", "heavy-tailed"])
+def test_a_straight_law_stays_straight_under_noise_that_is_not_normal(noise):
+    taken = 0
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(500, 8))
+        scales = {
+            "uneven": np.exp(x[:, 0] / 2),
+            "very uneven": np.exp(x[:, 0]),
+            "heavy-tailed": random.lognormal(size=500),
+        }
+        y = x @ random.normal(size=8) + scales[noise] * random.normal(size=500)
+        taken += train_table(np.column_stack([x, y]), expand=True).summary["expansion"]["features"] > 0
+    assert taken <= 1
+
+
+def test_a_curve_is_found_beside_wild_rows():
+    rows = table(bent, 800)
+    wild = rows.with_columns(y=rows["y"].clone().scatter([3, 400], [25.0, -25.0]))
+    assert train_table(wild, expand=True).evaluate(table(bent, seed=1))["r2"] > 0.8
+
+
+def threefold(a, b, c):
+    return a * b * (1 + c)
+
+
+def test_three_columns_interact(tmp_path):
+    model, new = train_table(table(threefold, 1000, 6), expand=True), table(threefold, 1000, 6, seed=1)
+    largest = model.summary["effects"][0]
+    assert (largest["kind"], sorted(largest["columns"])) == ("triple", ["x0", "x1", "x2"])
+    assert largest["effect"] == pytest.approx((4 / 3) ** 1.5, rel=0.1)
+    assert model.summary["expansion"]["triples"] == 1
+    assert model.evaluate(new)["r2"] > 0.96  # pairs alone reach 0.42
+    model.save(path := tmp_path / "model.json")
+    assert_array_equal(adaline.load(path).predict(new), model.predict(new))
+
+
+def test_many_weak_pairs_help_together(monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.uniform(-2, 2, (2400, 8))
+    products = np.einsum("ri,ij,rj->r", x, np.triu(random.choice([-0.08, 0.08], (8, 8)), 1), x)
+    rows = np.column_stack([x, np.abs(x).sum(axis=1) + products + random.normal(size=2400)])
+    error = train_table(rows[:400], expand=True).evaluate(rows[400:])["mse"]
+    monkeypatch.setattr("adaline.tables.features.expansion.search._MAX_WEAK_FEATURES", 0)
+    assert error < 0.93 * train_table(rows[:400], expand=True).evaluate(rows[400:])["mse"]
+
+
 def test_an_exact_line_stays_a_line_and_goes_on():
     model = train_table(table(lambda a, b, _: 1 + 2 * a + 3 * b, columns=3, noise=0), expand=True)
     assert model.features == ["x0", "x1", "x2"]
@@ -260,7 +307,7 @@ def test_the_boundary_of_a_ring_is_drawn_over_the_users_columns():
 def test_the_command_ranks_effects_and_draws_them(cli, tmp_path):
     mixed().rename({"kind": "<$k_ind$>"}).write_csv(tmp_path / "rows.csv")
     done = cli("train", "rows.csv", "--expand", "--model", "model.json", "--report", "train.html")
-    ranking = done.out[done.out.index("by their effect") :].splitlines()
+    ranking = done.out[done.out.index("ranked by") :].splitlines()
     assert ranking[1].split()[:2] == ["x", "curve"]
     assert ranking[2].split()[:4] == ["size", "×", "<$k_ind$>", "pair"]
     assert cli("evaluate", "model.json", "rows.csv", "--report", "evaluate.html").code == 0
@@ -269,3 +316,12 @@ def test_the_command_ranks_effects_and_draws_them(cli, tmp_path):
         assert "not drawn" not in page and "<$k" not in page
         for title in ("x", "day", "day:weekday", "spare", "size × &lt;$k_ind$&gt;"):
             assert f'<img alt="{title}"' in page
+
+
+def test_the_command_names_and_draws_a_triple(cli, tmp_path):
+    rows = table(lambda a, b, c: a * b * (1 + 2 * (c > 0)), 1000, 3)
+    rows.with_columns(x2=np.where(rows["x2"] > 0, "$hi$", "lo")).write_csv(tmp_path / "rows.csv")
+    done = cli("train", "rows.csv", "--expand", "--report", "train.html")
+    page = (tmp_path / "train.html").read_text("utf-8")
+    assert "1 triple" in done.out
+    assert '<img alt="x0 × x1 × x2"' in page and "not drawn" not in page

@@ -58,7 +58,7 @@ def _show_figures(summary: dict[str, Any]) -> None:
 
 def _show_effects(effects: list[dict[str, Any]]) -> None:
     shown = effects[:_MOST_FEATURES]
-    say("Columns and pairs, ranked by the standard deviation of what each adds to the output:")
+    say("Columns and interactions, ranked by the standard deviation of what each adds to the output:")
     exponent = int(f"{shown[0]['effect']:e}".partition("e")[2])
     style = f".{max(0, 3 - exponent)}f" if -5 < exponent < 12 else ".3e"  # four digits of the largest
     show_aligned([(own["name"], own["kind"], f"{own['effect']:{style}}") for own in shown], left=2, indent="  ")

@@ -1,9 +1,9 @@
-"""The report's pictures of an expanded model: each column's curve over its data, and each pair as a heat map."""
+"""The report's pictures of an expanded model: each column's curve over its data, and heat maps of interactions."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +19,12 @@ from adaline.tables.features.expansion.bases import Group, SplineBasis
 from adaline.tables.features.expansion.effects import Part, rank_effects, split_model
 from adaline.tables.predictor import Predictor
 
-_MOST_COLUMNS, _MOST_PAIRS, _MOST_RANKED = 30, 18, 100
+_MOST_COLUMNS, _MOST_INTERACTIONS, _MOST_RANKED = 30, 18, 100
 _MOST_CATEGORIES = 24  # on one axis; the commonest are shown
 _MOST_CLASSES = 7
 _CELLS = 12  # along a number's side of a heat map, and for its means of rows
-_FEW_VALUES = 31
+_FEW_VALUES = 31  # a number with no more has a cell for each
+_PANELS, _PANEL_CELLS = 3, 7  # a triple has so many heat maps, each so many cells high
 _RUG_ROWS = 500
 
 
@@ -34,17 +35,20 @@ def draw_effects(page: Page, trained: Predictor, sample: Block, ranking: list[di
     parts = {part.name: part for part in split_model(schema.groups, schema.expansion, trained.model)}
     ranking = ranking or rank_effects(list(parts.values()), sample)
     painter, ranked = _Painter(trained, sample), [parts[entry["name"]] for entry in ranking if entry["effect"]]
-    columns, pairs = ([part for part in ranked if len(part.groups) == count] for count in (1, 2))
+    columns = [part for part in ranked if len(part.groups) == 1]
+    interactions = [part for part in ranked if len(part.groups) > 1]
     for part in columns[:_MOST_COLUMNS]:
         page.draw(part.name, painter.column_caption, painter.column, part)
-    for part in pairs[:_MOST_PAIRS]:
+    for part in interactions[:_MOST_INTERACTIONS]:
+        plot, others = (
+            (painter.pair, "its columns") if part.kind == "pair" else (painter.triple, "its columns and pairs")
+        )
         page.draw(
-            part.name, "What the pair adds to its columns' own effects. Grey cells have no rows.", painter.pair, part
+            part.name, f"What the {part.kind} adds to the effects of {others}. Grey cells have no rows.", plot, part
         )
-    if len(columns) > _MOST_COLUMNS:
-        page.picture_notes.append(
-            f"Of {counted(len(columns), 'column')}, the {_MOST_COLUMNS} with the largest effects are drawn."
-        )
+    for own, noun, most in (columns, "column", _MOST_COLUMNS), (interactions, "interaction", _MOST_INTERACTIONS):
+        if len(own) > most:
+            page.picture_notes.append(f"Of {counted(len(own), noun)}, the {most} with the largest effects are drawn.")
     largest = ranking[0]["effect"] or 1.0
     rows = [
         [
@@ -54,9 +58,9 @@ def draw_effects(page: Page, trained: Predictor, sample: Block, ranking: list[di
         ]
         for entry in ranking[:_MOST_RANKED]
     ]
-    remark = "An effect is the standard deviation of what a column or pair adds to the output."
+    remark = "An effect is the standard deviation of what a column or an interaction adds to the output."
     remark += f" These are the largest {_MOST_RANKED}; --json gives them all." * (len(ranking) > _MOST_RANKED)
-    page.tables.append(Table("Effects", remark, ["column or pair", "kind", "effect"], rows))
+    page.tables.append(Table("Effects", remark, ["columns", "kind", "effect"], rows))
 
 
 class _Cells(NamedTuple):
@@ -124,17 +128,18 @@ class _Painter:
             else np.ones(len(self.sample.y), bool)
         )
 
-    def _cells(self, group: Group) -> _Cells:
+    def _cells(self, group: Group, most: int = _FEW_VALUES) -> _Cells:
         x = self.sample.x[:, group.features]
         if x.shape[1] > 1:
-            shown = np.sort(np.argsort(-x.sum(axis=0), kind="stable")[:_MOST_CATEGORIES])
+            shown = np.sort(np.argsort(-x.sum(axis=0), kind="stable")[: min(most, _MOST_CATEGORIES)])
             names = self.trained.schema.plain_features[group.features]
             members = np.where(x[:, shown].max(axis=1) == 1, x[:, shown].argmax(axis=1), -1)
             return _Cells(members, np.eye(x.shape[1])[shown], [names[i][len(group.name) + 1 :] for i in shown])
         present = self._present(group)
         values = np.unique(x[present, 0])
-        if len(values) > _FEW_VALUES:
-            values = np.unique(np.quantile(x[present, 0], (np.arange(_CELLS) + 0.5) / _CELLS, method="nearest"))
+        if len(values) > most:
+            count = min(most, _CELLS)
+            values = np.unique(np.quantile(x[present, 0], (np.arange(count) + 0.5) / count, method="nearest"))
         members = np.where(present, np.searchsorted((values[1:] + values[:-1]) / 2, x[:, 0]), -1)
         labels = _as_dates(values).astype("datetime64[D]") if self._is_date(group) else [f"{own:.5g}" for own in values]
         return _Cells(members, values[:, None], list(map(str, labels)))
@@ -203,23 +208,46 @@ class _Painter:
         return f"added to the output for {name}" if self.trained.schema.classes else f"added to {name}"
 
     def pair(self, part: Part, ax: Axes) -> None:
-        across, up = map(self._cells, part.groups)
-        shape = len(up.labels), len(across.labels)
-        rows, columns = np.indices(shape).reshape(2, -1)
-        added = self._at(part, [across.features[columns], up.features[rows]])
+        self._heat_maps(part, [self._cells(group) for group in part.groups], [ax])
+        look.finish(ax, *(look.plain(group.name, 40) for group in part.groups))
+
+    def triple(self, part: Part, ax: Axes) -> None:
+        """Heat maps of two columns, one for each of a few values of the column that loses least by being cut so."""
+
+        def detail(group: Group) -> float:
+            count = len(np.unique(self.sample.x[:, group.features.start])) if group.is_number else 0
+            return _PANELS + 0.5 if count > _FEW_VALUES else len(self._cells(group).labels)
+
+        across, up, third = sorted(part.groups, key=detail, reverse=True)
+        cells = [self._cells(across), self._cells(up, _PANEL_CELLS), self._cells(third, _PANELS)]
+        figure: Any = ax.figure
+        ax.remove()
+        axes = figure.subplots(len(cells[2].labels), sharex=True, squeeze=False)[::-1, 0].tolist()
+        self._heat_maps(replace(part, groups=(across, up, third)), cells, axes)
+        for own, label in zip(axes, cells[2].labels, strict=True):
+            own.set_title(f"{look.plain(third.name, 30)} = {look.plain(label, 16)}", fontsize="small", pad=3)
+            own.tick_params(axis="y", labelsize="x-small")
+            look.finish(own, look.plain(across.name, 40) * (own is axes[0]), "")
+        figure.supylabel(look.plain(up.name, 40), fontsize="medium")
+
+    def _heat_maps(self, part: Part, cells: Sequence[_Cells], axes: list[Axes]) -> None:
+        """The first column runs across and the second up. Each cell of a third has one of `axes`, on the same scale."""
+        shape = tuple(len(own.labels) for own in cells)
+        places = np.indices(shape).reshape(len(shape), -1)
+        added = self._at(part, [own.features[place] for own, place in zip(cells, places, strict=True)])
         output = int(part.contributions(self.sample.x).var(axis=0).argmax())
-        seen, inside = np.zeros(shape, bool), (across.members >= 0) & (up.members >= 0)
-        seen[up.members[inside], across.members[inside]] = True
-        heights = np.ma.masked_array(added[:, output].reshape(shape), ~seen)
+        seen, members = np.zeros(shape, bool), np.array([own.members for own in cells])
+        seen[tuple(members[:, (members >= 0).all(axis=0)])] = True
+        heights = np.ma.masked_array(added[:, output].reshape(shape), ~seen).reshape(*shape[:2], -1).T
         reach = float(np.abs(heights).max()) or 1.0
         colours = colormaps["RdBu_r"].with_extremes(bad=look.FAINT)
-        image = ax.imshow(
-            heights, colours, vmin=-reach, vmax=reach, origin="lower", aspect="auto", interpolation="none"
-        )
-        ax.figure.colorbar(image, ax=ax, label=self._added_to(output))
-        _label_cells(ax.xaxis, across.labels)
-        _label_cells(ax.yaxis, up.labels)
-        look.finish(ax, *(look.plain(group.name, 40) for group in part.groups))
+        for ax, own in zip(axes, heights, strict=True):
+            image = ax.imshow(
+                own, colours, vmin=-reach, vmax=reach, origin="lower", aspect="auto", interpolation="none"
+            )
+            _label_cells(ax.xaxis, cells[0].labels)
+            _label_cells(ax.yaxis, cells[1].labels)
+        ax.figure.colorbar(image, ax=axes, label=self._added_to(output))
 
 
 def _as_dates(days: np.ndarray) -> np.ndarray:

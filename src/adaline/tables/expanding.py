@@ -35,8 +35,13 @@ class Expanded(NamedTuple):
         effects = rank_effects(
             split_model(self.schema.groups, expansion, model), rows._replace(x=expansion.encode(rows.x))
         )
-        pairs = sum(len(term.bases) == 2 for term in expansion.terms)
-        counts = {"curves": len(expansion.terms) - pairs, "pairs": pairs, "features": expansion.width}
+        sizes = [len(term.bases) for term in expansion.terms]
+        counts = {
+            "curves": sizes.count(1),
+            "pairs": sizes.count(2),
+            "triples": sizes.count(3),
+            "features": expansion.width,
+        }
         return {"expansion": counts, "effects": effects}
 
 

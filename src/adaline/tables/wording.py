@@ -37,11 +37,12 @@ def method_lines(summary: dict[str, Any]) -> list[Line]:
     added = summary.get("expansion")
     if added and added["features"]:
         terms = f"{counted(added['curves'], 'curve')}, {counted(added['pairs'], 'pair')}"
+        terms += f", {counted(added['triples'], 'triple')}" * bool(added["triples"])
         lines.append(("Expansion", terms, f"{counted(added['features'], 'added feature')}"))
     elif added:
         lines.append(("Expansion", "none", "no curve or pair lowers the estimated held-out error"))
     if added and added["features"] and summary["alpha"]:
-        lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", "each curve and pair has its own"))
+        lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", "curves and interactions have their own"))
     elif summary.get("alpha_gain") and summary["alpha"]:
         gain = f"chosen; it lowers the estimated held-out error by {percentage(summary['alpha_gain'])}"
         lines.append(("Penalty", f"alpha {summary['alpha']:.4g}", gain))

@@ -1,4 +1,4 @@
-"""Choosing the curves and pairs, and their penalties, on a sample of the training rows."""
+"""Choosing the curves and interactions, and their penalties, on a sample of the training rows."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Choice(NamedTuple):
 
 
 def choose(sample: Block, groups: Sequence[Group], calibrated: bool = True) -> Choice:
-    """Fit the plain model, then curves, then pairs, and keep the stage with the lowest leave-one-out error.
+    """Add curves, interactions and weak pairs in turn, and keep the stage with the lowest leave-one-out error.
 
     Parameters
     ----------
@@ -49,12 +49,15 @@ def choose(sample: Block, groups: Sequence[Group], calibrated: bool = True) -> C
     bases = search.fit_bases()
     if search.add_curves(bases):
         stages.append(search.stage())
-    if search.add_pairs(bases):
+    screen = search.screen(bases) if len(bases) > 1 else None
+    if screen and search.add_interactions(screen):
         stages.append(search.stage())
-    credible = [stage for stage in stages if stage.log_evidence > plain.log_evidence]
-    best = min([plain, *credible], key=lambda stage: stage.deviance)
-    if best is plain:
+    if screen and any(stage.deviance < plain.deviance for stage in stages) and search.add_weak_pairs(screen):
+        stages.append(search.stage())
+    better = [stage for stage in stages if stage.deviance < plain.deviance]
+    if not any(search.refutes(plain, stage) for stage in better):
         return Choice(Expansion())
+    best = min(better, key=lambda stage: stage.deviance)
 
     terms = _terms_of(best, search.terms)
     # Alpha is the lightest penalty of all, and the scales give the others relative to it.

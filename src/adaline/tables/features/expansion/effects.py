@@ -1,4 +1,4 @@
-"""What each column and each pair adds to an expanded model's output."""
+"""What each column and each interaction adds to an expanded model's output."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from adaline.linear.statistics.rows import Block
 from adaline.tables.features.expansion.bases import Group
 from adaline.tables.features.expansion.terms import Expansion
 
-Kind = Literal["line", "curve", "categories", "pair"]
+Kind = Literal["line", "curve", "categories", "pair", "triple"]
+_INTERACTIONS: dict[int, Kind] = {2: "pair", 3: "triple"}
 
 
 @dataclass(frozen=True)
 class Part:
-    """A column with its curve, or a pair. The output is the bias plus the sum of all parts."""
+    """A column with its curve, a pair or a triple. The output is the bias plus the sum of all parts."""
 
     kind: Kind
     groups: tuple[Group, ...]
@@ -56,7 +57,7 @@ def split_model(groups: Sequence[Group], expansion: Expansion, model: Model) -> 
     for key, features in places.items():
         own = tuple(owners[start] for start in key)
         kind: Kind = "curve" if features[-1] >= len(owners) else "line" if own[0].is_number else "categories"
-        parts.append(Part("pair" if len(own) == 2 else kind, own, np.array(features), weights[features]))
+        parts.append(Part(_INTERACTIONS.get(len(own), kind), own, np.array(features), weights[features]))
     return parts
 
 

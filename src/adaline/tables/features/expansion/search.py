@@ -1,4 +1,4 @@
-"""The forward search: a plain model, to which curves and then pairs are added."""
+"""The forward search: a plain model, to which curves and then interactions are added."""
 
 from __future__ import annotations
 
@@ -13,34 +13,46 @@ from adaline.linear.statistics.rows import Block
 from adaline.linear.tuning.logistic import fit_sigmoid
 from adaline.tables.features.expansion.bases import FittedBasis, Group, SplineBasis, fit_basis
 from adaline.tables.features.expansion.evidence import Features, GroupedRidge
-from adaline.tables.features.expansion.screening import MIN_GAIN, Candidate, PairScreen, screen_curves
+from adaline.tables.features.expansion.interactions import InteractionScreen, Parent
+from adaline.tables.features.expansion.screening import MIN_GAIN, Candidate, screen_curves
 from adaline.tables.features.expansion.terms import MAX_ADDED_FEATURES, Term
 
 MAX_CURVE_FEATURES = 300
 MAX_COLUMNS = 300  # that are tried for curves and pairs; in a wider table, those with the largest plain effect
 _MAX_TARGETS = 16  # with more classes, the commonest guide the choice
-_PAIRS_PER_ROUND = 6  # are added before all weights and penalties are fitted again
+_MAX_PARENTS = 8  # the pairs that are tried with a third column
+_MAX_WEAK_FEATURES = 300
+_MAX_ROWS_FOR_WEAK_PAIRS = 4_000  # with more, the tests find nearly every pair that would help
+_PAIRS_PER_ROUND, _TRIPLES_PER_ROUND = 6, 4  # are added before all weights and penalties are fitted again
 _ROUNDS, _MAX_ROUNDS = 3, 8
 _SETTLED = 0.002  # a change in the log evidence for each row; the error then moves by under half a per cent
 _GAIN_FOR_A_ROUND = 0.05  # past the usual rounds, the last one must have lowered the error by this share
 
-_NUMBERS, _INDICATORS, _CURVES, _PAIRS = range(4)
-_POOLING = (1e6, 1e6, 2.0, 1e-6)  # for each family: plain features share a penalty, and each pair has its own
-_MIN_DOF = {_CURVES: 0.02, _PAIRS: 0.1}  # a feature that the penalty shrinks further is removed
+_NUMBERS, _INDICATORS, _CURVES, _INTERACTIONS, _WEAK_PAIRS = range(5)
+# For each family. Plain features share a penalty and so do weak pairs; each tested interaction has its own.
+_POOLING = (1e6, 1e6, 2.0, 1e-6, 1e6)
+_NUMBER_POOLING = 3.0  # later, a number with a large effect may get a lighter penalty than the others
+_MIN_CURVE_DOF, _MIN_INTERACTION_DOF, _MIN_WEAK_DOF = 0.02, 0.1, 0.01  # a feature that is shrunk further is removed
 _MIN_TERM_EVIDENCE = -0.5  # below 0, since many faint curves can help together
 _CANCELLING_WEIGHT = 1.5  # standardised; a feature that alone explains all of the target has 1
 
 # The penalties and pairs are chosen on the rows that score them, which flatters. This much deviance is charged back.
 _CHARGE_FOR_EXPANDING = 4.0
-_CHARGE_FOR_A_PAIR = 4.0  # at least; more where it was picked from many
-_MIN_LOG_BAYES_FACTOR = 3.0  # over the plain model, since leave-one-out error alone is too noisy in a small table
+_CHARGE_FOR_AN_INTERACTION = 4.0  # at least; more where it was picked from many
+_MIN_LOG_BAYES_FACTOR = 5.0  # over the plain model, since leave-one-out error alone is too noisy in a small table
+# In standard errors. They are higher than usual because the terms were fitted to the rows that test them.
+_MIN_SCORE = 3.7
+_MIN_PICKED_SCORE = 5.0  # with interactions, which are picked for their scores
+_MIN_SIGN_SCORE = 6.5  # for the changes' signs alone, in which a few wild rows cannot hide a broad gain
 
 
 class Stage(NamedTuple):
     deviance: float  # by leave-one-out, with the charges
-    log_evidence: float  # with the prior log odds of its pairs, less the margin that it must have
+    log_evidence: float  # with the prior log odds of its interactions, less the margin that it must have
     features: Features
     prior_variances: np.ndarray
+    errors: np.ndarray  # rows × targets, by leave-one-out; a calibrated classifier's are those of its probabilities
+    interactions: int  # that were picked by a test
 
 
 class Search:
@@ -63,9 +75,13 @@ class Search:
             values = (self.x[:, group.features] / self.scales[group.features]).T
             family = _NUMBERS if group.is_number else _INDICATORS
             self.ridge.add_group(values, np.ones(len(values)), np.arange(len(values)), 1 / self.plain, family)
-        self.ridge.tune(_POOLING, steps=12)
+        self.pooling = _POOLING
+        self.ridge.tune(self.pooling, steps=12)
         if self.ridge.try_lighter_penalties():
-            self.ridge.tune(_POOLING, steps=12)
+            self.ridge.tune(self.pooling, steps=12)
+        if numbers and not self.cancelling():  # weights that cancel one another need the same penalty
+            self.pooling = (_NUMBER_POOLING, *_POOLING[1:])
+            self.ridge.tune(self.pooling, steps=6, tolerance=self._tolerance)
 
     def importances(self) -> np.ndarray:
         """Roughly the variance that each group explains, with its curve."""
@@ -90,41 +106,86 @@ class Search:
         residuals = self.ridge.residuals() * self.ridge.root_weights[:, None]
         for candidate in screen_curves(numbers, self.x, residuals, MAX_CURVE_FEATURES):
             self._add(candidate, _CURVES)
-        self.ridge.tune(_POOLING, steps=6)
+        self.ridge.tune(self.pooling, steps=6)
         self._prune()
         return len(self.ridge) > self.plain
 
-    def add_pairs(self, bases: dict[int, FittedBasis]) -> bool:
-        if len(bases) < 2:
-            return False
-        screen = PairScreen(bases, dict(enumerate(self.importances())), self.x, self.ridge.root_weights)
+    def screen(self, bases: dict[int, FittedBasis]) -> InteractionScreen:
+        return InteractionScreen(bases, dict(enumerate(self.importances())), self.x, self.ridge.root_weights)
+
+    def add_interactions(self, screen: InteractionScreen) -> bool:
+        """Add the pairs that pass the screen, and from the second round on the triples that grow out of them."""
+        ridge = self.ridge
         for finished in range(1, _MAX_ROUNDS + 1):
-            before, noise = len(self.ridge), self.ridge.noise
-            room = self.plain + MAX_ADDED_FEATURES - before
-            for candidate in islice(screen.candidates(self.ridge.residuals(), room), _PAIRS_PER_ROUND):
-                self._add(candidate, _PAIRS)
-            if len(self.ridge) == before:
+            before, noise, residuals = len(ridge), ridge.noise, ridge.residuals()
+            parents, surfaces = self._fitted_pairs()
+            errors = residuals.T.astype(np.float32, order="C")  # each candidate takes its own fit off them
+            for candidate in islice(screen.pairs(errors, self._room), _PAIRS_PER_ROUND):
+                self._add(candidate, _INTERACTIONS)
+            if parents:
+                for candidate in islice(screen.triples(parents, surfaces, errors, self._room), _TRIPLES_PER_ROUND):
+                    self._add(candidate, _INTERACTIONS)
+            if len(ridge) == before:
                 break
-            self.ridge.tune(_POOLING, steps=8, tolerance=max(0.5, _SETTLED * self.ridge.rows))
+            ridge.tune(self.pooling, steps=8, tolerance=self._tolerance)
             self._prune()
-            if finished >= _ROUNDS and self.ridge.noise > (1 - _GAIN_FOR_A_ROUND) * noise:
+            if finished >= _ROUNDS and ridge.noise > (1 - _GAIN_FOR_A_ROUND) * noise:
                 break
-        return bool(self._pairs())
+        return bool(self._interactions())
+
+    def add_weak_pairs(self, screen: InteractionScreen) -> bool:
+        if self.ridge.rows > _MAX_ROWS_FOR_WEAK_PAIRS:
+            return False
+        before, taken = len(self.ridge), [self.terms[group].bases for group in self._interactions(columns=2)]
+        for candidate in screen.weak_pairs(taken, min(self._room, _MAX_WEAK_FEATURES)):
+            self._add(candidate, _WEAK_PAIRS)
+        if len(self.ridge) == before:
+            return False
+        self.ridge.tune(self.pooling, steps=4, tolerance=self._tolerance)
+        # They are kept by their degrees of freedom alone, since picking them by their weights would fit the noise.
+        self.ridge.keep((np.arange(len(self.ridge)) < before) | (self.ridge.dof > _MIN_WEAK_DOF))
+        return len(self.ridge) > before
+
+    @property
+    def _room(self) -> int:
+        return self.plain + MAX_ADDED_FEATURES - len(self.ridge)
+
+    @property
+    def _tolerance(self) -> float:
+        return max(0.5, _SETTLED * self.ridge.rows)
+
+    def _fitted_pairs(self) -> tuple[list[Parent], np.ndarray]:
+        """The pairs that add most, and parents × rows of what they add.
+
+        Several classes have none: their one-vs-rest targets call for triples that one-vs-one neurons do not need.
+        """
+        ridge, fitted = self.ridge, []
+        for group in self._interactions(columns=2) if self.targets.shape[1] == 1 else []:
+            term, (own,) = self.terms[group], np.nonzero(ridge.features.group == group)
+            squares = ridge.weights[own, 0] ** 2 + ridge.posterior_variances()[own]
+            parent = Parent(term.bases, term.functions[ridge.features.tag[own]], squares / squares.max())
+            fitted.append((parent, ridge.weights[own, 0] @ ridge.design[own[0] : own[-1] + 1]))
+        fitted = sorted(fitted, key=lambda own: -own[1].var())[:_MAX_PARENTS]
+        return [parent for parent, _ in fitted], np.array([surface for _, surface in fitted])
 
     def _add(self, candidate: Candidate, family: int) -> None:
         tags = np.arange(len(candidate.priors))
         group = self.ridge.add_group(candidate.values, candidate.priors, tags, candidate.variance, family)
         self.terms[group], self.log_odds[group] = Term(candidate.bases, candidate.functions), candidate.log_odds
 
-    def _pairs(self) -> list[int]:
-        return sorted({group for group in self.ridge.features.group.tolist() if self.ridge.family[group] == _PAIRS})
+    def _interactions(self, columns: int | None = None) -> list[int]:
+        """The groups of the tested interactions that still have features, or only of those with so many columns."""
+        groups = (
+            own for own in np.unique(self.ridge.features.group).tolist() if self.ridge.family[own] == _INTERACTIONS
+        )
+        return [own for own in groups if columns in (None, len(self.terms[own].bases))]
 
     def _prune(self) -> None:
         """Remove the added features that do little, and the terms that the evidence speaks against."""
         ridge = self.ridge
         group, chi_squares = ridge.features.group, ridge.chi_squares()
         evidence = np.bincount(group, chi_squares + np.log1p(-np.minimum(ridge.dof, 1 - 1e-12))) / 2
-        wanted = ridge.dof > np.where(ridge.family[group] == _PAIRS, _MIN_DOF[_PAIRS], _MIN_DOF[_CURVES])
+        wanted = ridge.dof > np.where(ridge.family[group] == _INTERACTIONS, _MIN_INTERACTION_DOF, _MIN_CURVE_DOF)
         wanted &= (ridge.dof + chi_squares > MIN_GAIN * ridge.rows) & (evidence[group] > _MIN_TERM_EVIDENCE)
         wanted[: self.plain] = True
         ridge.keep(wanted)
@@ -134,16 +195,37 @@ class Search:
         ridge = self.ridge
         errors = ridge.leave_one_out_errors()
         if self.by_log_loss:
-            deviance = _logistic_deviance(self.targets - errors, self.targets, ridge.row_weights)
+            deviance, probabilities = _platt_scaled(self.targets - errors, self.targets, ridge.row_weights)
         else:
             deviance = ridge.rows * np.log(np.sum(ridge.row_weights @ errors**2) + np.finfo(float).tiny)
-        log_odds = [self.log_odds[group] for group in self._pairs()]
+        log_odds = [self.log_odds[group] for group in self._interactions()]
         ratios, added = ridge.noise_ratios(errors), ridge.dof[self.plain :]
         # Where the added features rest on noisy rows, chance alone gains so many times more.
         inflation = float(added @ ratios[self.plain :] / added.sum()) if added.any() else 0.0
-        charge = _CHARGE_FOR_EXPANDING + sum(max(_CHARGE_FOR_A_PAIR, -2 * own) for own in log_odds)
+        charge = _CHARGE_FOR_EXPANDING + sum(max(_CHARGE_FOR_AN_INTERACTION, -2 * own) for own in log_odds)
         log_evidence = ridge.log_evidence + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR * inflation)
-        return Stage(deviance + inflation * charge, log_evidence, ridge.features, ridge.prior_variances / ratios)
+        errors = self.targets - probabilities if self.by_log_loss else errors
+        variances = ridge.prior_variances / ratios
+        return Stage(deviance + inflation * charge, log_evidence, ridge.features, variances, errors, len(log_odds))
+
+    def refutes(self, plain: Stage, stage: Stage) -> bool:
+        """Whether `stage` shows the plain model to be wrong, even if the noise is uneven or heavy-tailed.
+
+        The evidence assumes even noise, so a few noisy rows can carry it. This score test does not: it asks whether
+        the stage's changes follow the plain model's errors, in units of those same rows' errors.
+        """
+
+        def score(direction: np.ndarray) -> float:
+            before, after = (np.vecdot(own.errors, direction) * self.ridge.row_weights for own in (plain, stage))
+            # A geometric mean of the two sandwich variances, so that few rows suffice where the stage fits them well.
+            deviation = np.sqrt(np.linalg.norm(before) * np.linalg.norm(after))
+            return float(before.sum() / (deviation + np.finfo(float).tiny))
+
+        change = plain.errors - stage.errors
+        least = _MIN_PICKED_SCORE if stage.interactions else _MIN_SCORE
+        return stage.log_evidence > plain.log_evidence and (
+            score(change) > least or score(np.sign(change)) > _MIN_SIGN_SCORE
+        )
 
 
 def _targets(y: np.ndarray) -> np.ndarray:
@@ -156,14 +238,16 @@ def _targets(y: np.ndarray) -> np.ndarray:
     return (y[:, None] == commonest).astype(np.float64)
 
 
-def _logistic_deviance(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    """Twice the summed log loss after Platt scaling, over all targets."""
-    rows, total = len(weights), 0.0
+def _platt_scaled(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Twice the summed log loss after Platt scaling, over all targets, and rows × targets of its probabilities."""
+    rows, total, probabilities = len(weights), 0.0, []
     for own, wanted in zip(outputs.T, targets.T, strict=True):
         smoothed = (wanted * rows + 0.5) / (rows + 1)  # or separable classes would have no finite fit
         features = np.stack([own.clip(-1, 2), np.ones(rows)])
         fit = fit_sigmoid(features, smoothed, weights / rows, np.zeros(2))
         if fit.point[0] < 0:  # leaving a row out moves the mean away from it, which is no skill
-            fit = fit_sigmoid(features[1:], smoothed, weights / rows, np.zeros(1))
+            features = features[1:]
+            fit = fit_sigmoid(features, smoothed, weights / rows, np.zeros(1))
         total += 2 * rows * fit.loss
-    return total
+        probabilities.append((1 + np.tanh(fit.point @ features / 2)) / 2)
+    return total, np.transpose(probabilities)

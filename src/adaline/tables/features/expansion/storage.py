@@ -68,7 +68,7 @@ def _term(data: dict[str, Any], bases: tuple[Basis, ...]) -> Term:
     own = _places(data, "bases", len(bases))
     sizes = [len(bases[place]) for place in own]
     flat = _places(data, "functions", max(sizes))
-    require(len(own) <= 2 and len(flat) % len(own) == 0, "a term has one or two 'bases', and a function of each")
+    require(len(own) <= 3 and len(flat) % len(own) == 0, "a term has one to three 'bases', and a function of each")
     functions = np.reshape(flat, (-1, len(own)))
     require((functions < sizes).all(), "'functions' is out of range")
     return Term(tuple(own), functions)

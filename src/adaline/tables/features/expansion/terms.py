@@ -1,4 +1,4 @@
-"""The chosen curves and pairs: their features' names and values."""
+"""The chosen curves and interactions: their features' names and values."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ MAX_ADDED_FEATURES = 600
 
 
 class Term(NamedTuple):
-    """A curve, which has one basis, or a pair, which has two."""
+    """A curve, a pair or a triple, which have one, two and three bases."""
 
     bases: tuple[int, ...]  # places in `Expansion.bases`
     functions: np.ndarray  # features × bases: the functions whose product is each feature
@@ -57,6 +57,6 @@ class Expansion:
         values = [basis.evaluate(result[:plain].T) for basis in self.bases]
         for term, span in self.spans(plain):
             values[term.bases[0]].take(term.functions[:, 0], axis=0, out=result[span], mode="clip")
-            if len(term.bases) == 2:
-                result[span] *= values[term.bases[1]][term.functions[:, 1]]
+            for basis, functions in zip(term.bases[1:], term.functions.T[1:], strict=True):
+                result[span] *= values[basis][functions]
         return result.T
