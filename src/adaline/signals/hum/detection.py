@@ -1,10 +1,10 @@
 """Whether a stretch of signal has hum, and at which frequency."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from adaline.signals.hum.harmonics import FilterBank, as_series
@@ -23,6 +23,7 @@ _TONE_EVIDENCE = 0.7 * ENOUGH_EVIDENCE  # the most that one higher harmonic give
 _CHANCE = 2.0  # nats that are taken off each harmonic's evidence, so that noise in many does not add up
 _MOST_CHANNELS, _OPENING_HOPS = 8, 100  # of more channels, only those with the steadiest lines at first are searched
 _OFFSETS = np.linspace(-MOST_DRIFT, MOST_DRIFT, 201)
+_DOUBT = np.maximum(1, np.abs(_OFFSETS) / _USUAL_DRIFT)
 
 
 class Sighting(NamedTuple):
@@ -41,12 +42,12 @@ def look_for_hum(samples: np.ndarray, sample_rate: float, bank: FilterBank) -> S
         samples = samples.take(_steadiest(opening, samples.shape[1]), axis=1)
     baseband = _baseband(samples, sample_rate, bank, bank.harmonics)
     frequencies, evidence = _line_evidence(baseband, sample_rate / hop, bank.harmonics)
-    total, doubt = np.zeros(len(_OFFSETS)), np.maximum(1, np.abs(_OFFSETS) / _USUAL_DRIFT)
+    total = np.zeros(len(_OFFSETS))
     for order, curve in enumerate(evidence, 1):
         curve = np.interp(order * _OFFSETS, frequencies, curve, 0, 0)
         if order > _TELLING_HARMONICS:
             curve = _TONE_EVIDENCE * np.tanh(curve / _TONE_EVIDENCE)
-        total += curve / doubt ** min(order, 2)
+        total += curve / _DOUBT ** min(order, 2)
     return Sighting(float(total.max()), mains + float(_OFFSETS[total.argmax()]), mains)
 
 
@@ -61,33 +62,40 @@ def _steadiest(amplitudes: np.ndarray, channels: int) -> np.ndarray:
 def _baseband(samples: np.ndarray, sample_rate: float, bank: FilterBank, harmonics: int) -> np.ndarray:
     """Complex amplitudes, lines × hops, with each hop that is louder than the quiet ones weighted down."""
     measured = bank.demodulate(samples)[..., :harmonics].T
-    turns = bank.frequency * bank.hop / sample_rate % 1 * np.arange(measured.shape[2])
-    if turns[1]:  # a hop is not quite a whole number of periods
-        measured *= np.cumprod(np.broadcast_to(np.exp(-2j * np.pi * turns), (len(measured), 1, len(turns))), axis=0)
-    amplitudes, _ = as_series(measured.reshape(-1, len(turns)))
+    if turn := bank.frequency * bank.hop / sample_rate % 1:  # a hop is not quite a whole number of periods
+        measured = measured * _unwinding(turn, len(measured), measured.shape[2])
+    amplitudes, _ = as_series(measured.reshape(-1, measured.shape[2]))
     power = amplitudes.real**2 + amplitudes.imag**2
     rank = int(_QUIET_SHARE * power.shape[1])
     limit = 6 * np.partition(power, rank, axis=1)[:, rank, None] + np.float32(1e-12)
     return amplitudes * (np.sqrt(limit) / np.maximum(power, limit))
 
 
+@lru_cache(maxsize=8)
+def _unwinding(turn: float, harmonics: int, count: int) -> np.ndarray:
+    """What stops harmonics whose fundamental makes a `turn` in each hop."""
+    fundamental = np.exp(-2j * np.pi * turn * np.arange(count))
+    return np.cumprod(np.broadcast_to(fundamental, (harmonics, 1, count)), axis=0)
+
+
 def _line_evidence(amplitudes: np.ndarray, hop_rate: float, harmonics: int) -> tuple[np.ndarray, np.ndarray]:
     """Offsets in Hz from each harmonic, and the evidence for a line at each: harmonics × offsets."""
     count = amplitudes.shape[1]
     length = min(count, round(_SEGMENT_SECONDS * hop_rate))
-    starts = np.linspace(0, count - length, math.ceil(count / length)).astype(int)
-    size = fft.next_fast_len(max(2 * length, 128))
-    spectra = fft.fft(sliding_window_view(amplitudes, length, axis=1)[:, starts], size)
-    frequencies = fft.fftshift(fft.fftfreq(size, 1 / hop_rate))
-    power = fft.fftshift(spectra.real**2 + spectra.imag**2, axes=-1)
-    near = np.abs(frequencies) <= hop_rate / 4
-    power, frequencies = power[..., near], frequencies[near]
+    pieces, size = math.ceil(count / length), fft.next_fast_len(max(2 * length, 128))
+    padded, edge = np.zeros((len(amplitudes), pieces, size), np.complex64), size // 4
+    for piece in range(pieces):
+        start = piece * (count - length) // max(pieces - 1, 1)
+        padded[:, piece, :length] = amplitudes[:, start : start + length]
+    spectra = fft.fft(padded, overwrite_x=True)
+    power = np.abs(np.concatenate([spectra[..., -edge:], spectra[..., : edge + 1]], axis=2)) ** 2
+    frequencies = np.arange(-edge, edge + 1) * (hop_rate / size)
     # The share of each segment's power that a line explains gives the likelihood ratio. The neighbours of
     # a line count as noise, so the comb of a steady heartbeat is no evidence.
     bins = length / 2
     coherence = power / (power.mean(axis=-1, keepdims=True) * np.float32(bins + 1) + np.float32(1e-30))
     heights = -np.float32(bins) * np.log1p(-np.minimum(coherence, np.float32(0.999)))
-    heights = np.sqrt(heights).mean(axis=1) ** 2 * np.float32(4 / np.pi if len(starts) > 1 else 1)
+    heights = np.sqrt(heights).mean(axis=1) ** 2 * np.float32(4 / np.pi if pieces > 1 else 1)
     heights = heights.reshape(harmonics, -1, len(frequencies))
     segments = count / length
 
@@ -99,5 +107,7 @@ def _line_evidence(amplitudes: np.ndarray, hop_rate: float, harmonics: int) -> t
         height = np.maximum(height / np.maximum(rivals, 1), 1)
         return segments * (height - 1 - np.log(height))
 
-    best = np.maximum(evidence(heights.mean(axis=1)), evidence(heights.max(axis=1)) - math.log(heights.shape[1]))
+    best = evidence(heights.mean(axis=1))
+    if (channels := heights.shape[1]) > 1:
+        best = np.maximum(best, evidence(heights.max(axis=1)) - math.log(channels))
     return frequencies, np.maximum(best - _CHANCE, 0)

@@ -43,7 +43,8 @@ def _excess(remainder: np.ndarray, given: np.ndarray, rate: float) -> np.ndarray
     distance = np.abs(offsets)
     spectrum = fft.fft(remainder, size)
     left = _local_power(spectrum, width, "wrap")
-    before = _local_power(fft.fft(given * (np.hanning(count) * np.sqrt(8 / 3)).astype(np.float32), size), width, "wrap")
+    window = np.sin(np.arange(count, dtype=np.float32) * np.float32(np.pi / count)) ** 2 * np.float32(np.sqrt(8 / 3))
+    before = _local_power(fft.fft(given * window, size), width, "wrap")
     near = (distance >= BESIDE[0]) & (distance <= BESIDE[1])
     beside = left[:, near] * (3 / (2 + np.cos(2 * np.pi * distance[near] / rate))).astype(np.float32)
     level = np.sort(beside)[:, beside.shape[1] // 2, None]

@@ -93,7 +93,6 @@ LINES = np.dtype(
                 "gain": (_AVERAGES,),  # the latest hop's share in each average
                 "information": (_AVERAGES,),  # the discounted sum of 1 / noise
                 "regret": (_AVERAGES + 1,),  # each candidate's log loss above the best one's
-                "mix": (2,),  # the next amplitude
             }.items()
         ],
     ),
@@ -111,54 +110,51 @@ def unknown_lines(harmonics: int, channels: int) -> np.ndarray:
 
 
 @uncounted_kernel
-def _estimate_noise(lines: Any, rise: float) -> None:
+def _estimate_noise(lines: Any, j: int, rise: float) -> None:
     """Hum changes little from hop to hop, so the change measures everything else. Speech and QRS waves weigh little."""
-    for j in range(_GROUP):
-        change = (lines.measured[0, j] - lines.previous[0, j]) ** 2 + (lines.measured[1, j] - lines.previous[1, j]) ** 2
-        # Overlapping windows correlate by 1/4, so white noise changes by 1.5 times its variance.
-        recent = (change + lines.change[0, j] + lines.change[1, j]) / (3 * 1.5) + lines.leakage[j] + _TINY
-        lines.change[1, j], lines.change[0, j] = lines.change[0, j], change
-        # Three times the least of such means is about the mean of steady noise.
-        lines.noise_floor[j] = max(min(lines.noise_floor[j] * rise, 3 * recent), recent * (1 / _NOISE_RANGE))
-        lines.noise[j] = _NOISE_SCALE * (recent + lines.noise_floor[j])
+    change = (lines.measured[0, j] - lines.previous[0, j]) ** 2 + (lines.measured[1, j] - lines.previous[1, j]) ** 2
+    # Overlapping windows correlate by 1/4, so white noise changes by 1.5 times its variance.
+    recent = (change + lines.change[0, j] + lines.change[1, j]) / (3 * 1.5) + lines.leakage[j] + _TINY
+    lines.change[1, j], lines.change[0, j] = lines.change[0, j], change
+    # Three times the least of such means is about the mean of steady noise.
+    lines.noise_floor[j] = max(min(lines.noise_floor[j] * rise, 3 * recent), recent * (1 / _NOISE_RANGE))
+    lines.noise[j] = _NOISE_SCALE * (recent + lines.noise_floor[j])
 
 
 @uncounted_kernel
-def _set_ceiling(lines: Any, interval: float) -> None:
+def _set_ceiling(lines: Any, j: int, interval: float) -> None:
     """Hum holds its phase for seconds, and a note near a harmonic does not. What passes the ceiling counts as noise."""
     keep, fall = 1 - interval / _STEADY_SECONDS, 1 - interval / _CEILING_SECONDS
-    for j in range(_GROUP):
-        re, im, noise, earlier = lines.measured[0, j], lines.measured[1, j], lines.noise[j], lines.steady_information[j]
-        hops = min(keep * earlier * noise, _NOISE_RANGE) + 1 if earlier else _STEADY_START / interval
-        lines.steady_information[j] = hops / noise
-        lines.steady[0, j] += (re - lines.steady[0, j]) / hops
-        lines.steady[1, j] += (im - lines.steady[1, j]) / hops
-        ceiling = max(fall * lines.ceiling[j], _HEADROOM**2 * (lines.steady[0, j] ** 2 + lines.steady[1, j] ** 2))
-        lines.ceiling[j], lines.noise[j] = ceiling, max(noise, re**2 + im**2 - ceiling - _PLAIN_NOISE * noise)
+    re, im, noise, earlier = lines.measured[0, j], lines.measured[1, j], lines.noise[j], lines.steady_information[j]
+    hops = min(keep * earlier * noise, _NOISE_RANGE) + 1 if earlier else _STEADY_START / interval
+    lines.steady_information[j] = hops / noise
+    lines.steady[0, j] += (re - lines.steady[0, j]) / hops
+    lines.steady[1, j] += (im - lines.steady[1, j]) / hops
+    ceiling = max(fall * lines.ceiling[j], _HEADROOM**2 * (lines.steady[0, j] ** 2 + lines.steady[1, j] ** 2))
+    lines.ceiling[j], lines.noise[j] = ceiling, max(noise, re**2 + im**2 - ceiling - _PLAIN_NOISE * noise)
 
 
 @uncounted_kernel
-def _score(lines: Any, interval: float) -> None:
+def _score(lines: Any, j: int, interval: float) -> None:
     """Charge each candidate for its error on the last two hops, which the averages have not seen.
 
     The latest alone would reward quick averages for following a tone at half the hop rate from the line.
     """
     keep, cost = 1 - interval / _SCORE_SECONDS, _LINE_COST * interval
-    for j in range(_GROUP):
-        re = _LATEST_SHARE * lines.measured[0, j] + (1 - _LATEST_SHARE) * lines.previous[0, j]
-        im = _LATEST_SHARE * lines.measured[1, j] + (1 - _LATEST_SHARE) * lines.previous[1, j]
-        least = re**2 + im**2
-        for m in range(_AVERAGES):
-            least = min(least, (re - lines.average[m, 0, j]) ** 2 + (im - lines.average[m, 1, j]) ** 2)
-        scale = 1 / (lines.noise[j] + _SURPRISE * least)
-        best = keep * lines.regret[_NO_LINE, j] + min((re**2 + im**2 - least) * scale, _MOST_LOSS)
-        lines.regret[_NO_LINE, j] = best
-        for m in range(_AVERAGES):
-            loss = (re - lines.average[m, 0, j]) ** 2 + (im - lines.average[m, 1, j]) ** 2
-            lines.regret[m, j] = keep * lines.regret[m, j] + min((loss - least) * scale, _MOST_LOSS) + cost
-            best = min(best, lines.regret[m, j])
-        for m in range(_AVERAGES + 1):
-            lines.regret[m, j] = min(lines.regret[m, j] - best, _MOST_REGRET)
+    re = _LATEST_SHARE * lines.measured[0, j] + (1 - _LATEST_SHARE) * lines.previous[0, j]
+    im = _LATEST_SHARE * lines.measured[1, j] + (1 - _LATEST_SHARE) * lines.previous[1, j]
+    least = re**2 + im**2
+    for m in range(_AVERAGES):
+        least = min(least, (re - lines.average[m, 0, j]) ** 2 + (im - lines.average[m, 1, j]) ** 2)
+    scale = 1 / (lines.noise[j] + _SURPRISE * least)
+    best = keep * lines.regret[_NO_LINE, j] + min((re**2 + im**2 - least) * scale, _MOST_LOSS)
+    lines.regret[_NO_LINE, j] = best
+    for m in range(_AVERAGES):
+        loss = (re - lines.average[m, 0, j]) ** 2 + (im - lines.average[m, 1, j]) ** 2
+        lines.regret[m, j] = keep * lines.regret[m, j] + min((loss - least) * scale, _MOST_LOSS) + cost
+        best = min(best, lines.regret[m, j])
+    for m in range(_AVERAGES + 1):
+        lines.regret[m, j] = min(lines.regret[m, j] - best, _MOST_REGRET)
 
 
 @uncounted_kernel
@@ -171,46 +167,49 @@ def _share(regret: float) -> float:
 
 
 @uncounted_kernel
-def _average(lines: Any, keep: tuple[float, ...]) -> None:
+def _average(lines: Any, j: int, keep: tuple[float, ...]) -> tuple[float, float]:
     """Add the previous hop to the averages, and mix them with the latest hop added too."""
-    for j in range(_GROUP):
-        mix_re, mix_im, shares = 0.0, 0.0, _share(lines.regret[_NO_LINE, j])
-        re, im, information, regret = 0.0, 0.0, 0.0, _MOST_REGRET
-        noise, precision = lines.noise[j], 1 / lines.noise[j]
-        for m in range(_AVERAGES):
-            # An average that a sudden change has left behind starts again from the next quicker one.
-            lost = (lines.regret[m, j] == _MOST_REGRET) & (regret < _MOST_REGRET / 2)
-            own_re = lines.average[m, 0, j] + lines.gain[m, j] * (lines.previous[0, j] - lines.average[m, 0, j])
-            own_im = lines.average[m, 1, j] + lines.gain[m, j] * (lines.previous[1, j] - lines.average[m, 1, j])
-            own_information, regret = lines.information[m, j], lines.regret[m, j]
-            re, im = re if lost else own_re, im if lost else own_im
-            information = information if lost else own_information
-            hops = min(keep[m] * information * noise, _NOISE_RANGE) + 1
-            gain, share = 1 / hops, _share(regret)
-            lines.average[m, 0, j], lines.average[m, 1, j] = re, im
-            lines.gain[m, j], lines.information[m, j] = gain, hops * precision
-            mix_re += share * (re + gain * (lines.measured[0, j] - re))
-            mix_im += share * (im + gain * (lines.measured[1, j] - im))
-            shares += share
-        scale = min(1 / shares, np.sqrt(lines.ceiling[j] / (mix_re**2 + mix_im**2 + _TINY)))
-        lines.mix[0, j], lines.mix[1, j] = scale * mix_re, scale * mix_im
+    mix_re, mix_im, shares = 0.0, 0.0, _share(lines.regret[_NO_LINE, j])
+    re, im, information, regret = 0.0, 0.0, 0.0, _MOST_REGRET
+    noise, precision = lines.noise[j], 1 / lines.noise[j]
+    for m in range(_AVERAGES):
+        # An average that a sudden change has left behind starts again from the next quicker one.
+        lost = (lines.regret[m, j] == _MOST_REGRET) & (regret < _MOST_REGRET / 2)
+        own_re = lines.average[m, 0, j] + lines.gain[m, j] * (lines.previous[0, j] - lines.average[m, 0, j])
+        own_im = lines.average[m, 1, j] + lines.gain[m, j] * (lines.previous[1, j] - lines.average[m, 1, j])
+        own_information, regret = lines.information[m, j], lines.regret[m, j]
+        re, im = re if lost else own_re, im if lost else own_im
+        information = information if lost else own_information
+        hops = min(keep[m] * information * noise, _NOISE_RANGE) + 1
+        gain, share = 1 / hops, _share(regret)
+        lines.average[m, 0, j], lines.average[m, 1, j] = re, im
+        lines.gain[m, j], lines.information[m, j] = gain, hops * precision
+        mix_re += share * (re + gain * (lines.measured[0, j] - re))
+        mix_im += share * (im + gain * (lines.measured[1, j] - im))
+        shares += share
+    scale = min(1 / shares, np.sqrt(lines.ceiling[j] / (mix_re**2 + mix_im**2 + _TINY)))
+    return scale * mix_re, scale * mix_im
 
 
 @uncounted_kernel
-def _accept(lines: Any) -> tuple[float, float, float, float]:
-    """Take the mix as the new amplitudes, and return the sums that the phase-locked loop needs.
+def _learn(lines: Any, rise: float, keep: tuple[float, ...], interval: float) -> tuple[float, float, float, float]:
+    """Update a group's amplitudes, and return the sums that the phase-locked loop needs.
 
     They are the measurement's lead over the old amplitudes and the turn of the amplitudes, both as angles of the
     fundamental times their information, then that information, and the fundamental's own part of it.
     """
     lead, turn, information, fundamental = 0.0, 0.0, 0.0, 0.0
     for j in range(_GROUP):
+        _estimate_noise(lines, j, rise)
+        _set_ceiling(lines, j, interval)
+        _score(lines, j, interval)
+        mix_re, mix_im = _average(lines, j, keep)
         re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], 2 * lines.order[j] / lines.noise[j]
         lead += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
-        turn += weight * (re * lines.mix[1, j] - im * lines.mix[0, j])
+        turn += weight * (re * mix_im - im * mix_re)
         information += weight * lines.order[j] * (re**2 + im**2)
         fundamental += weight * (lines.order[j] == 1) * (re**2 + im**2)
-        lines.amplitude[0, j], lines.amplitude[1, j] = lines.mix[0, j], lines.mix[1, j]
+        lines.amplitude[0, j], lines.amplitude[1, j] = mix_re, mix_im
         lines.previous[0, j], lines.previous[1, j] = lines.measured[0, j], lines.measured[1, j]
     return lead, turn, information, fundamental
 
@@ -269,17 +268,16 @@ def _measure(
 
 
 @uncounted_kernel
-def _jump(oscillator: Any, groups: np.ndarray, interval: float) -> float:
+def _jump(oscillator: Any, groups: np.ndarray, total: int, harmonics: int, interval: float) -> float:
     """The angle by which the fundamental has just turned in all channels, if it clearly has; else 0."""
     along, across, error, energy = 0.0, 0.0, 0.0, _TINY
-    for group in range(len(groups)):
-        lines = groups[group]
-        for j in range(_GROUP):
-            re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], (lines.order[j] == 1) / lines.noise_floor[j]
-            along += weight * (re * lines.measured[0, j] + im * lines.measured[1, j])
-            across += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
-            error += weight * ((re - lines.measured[0, j]) ** 2 + (im - lines.measured[1, j]) ** 2)
-            energy += weight * (re**2 + im**2)
+    for line in range(0, total, harmonics):
+        lines, j = groups[np.uint64(line) // _LANES], np.uint64(line) % _LANES
+        re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], 1 / lines.noise_floor[j]
+        along += weight * (re * lines.measured[0, j] + im * lines.measured[1, j])
+        across += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
+        error += weight * ((re - lines.measured[0, j]) ** 2 + (im - lines.measured[1, j]) ** 2)
+        energy += weight * (re**2 + im**2)
     length = np.sqrt(along**2 + across**2)
     explained = 2 * (length - along)
     enough = max(_JUMP_EVIDENCE, _JUMP_SHARE * error, _JUMP_RARITY * oscillator.usual_error)
@@ -320,21 +318,13 @@ def follow_hum(
             _measure(oscillator.phase, offset, responses, measured[i], groups, carrier[i], factors)
             if attempt or oscillator.sound or not oscillator.clear:
                 break
-            jump = _jump(oscillator, groups, seconds)
+            jump = _jump(oscillator, groups, total, len(responses), seconds)
             if not jump:
                 break
             oscillator.phase += jump
         lead, turn, information, fundamental = 0.0, 0.0, _TINY, 0.0
-        # Each step waits for its own divisions, so the processor overlaps them best across groups.
         for group in range(len(groups)):
-            _estimate_noise(groups[group], rise)
-            _set_ceiling(groups[group], seconds)
-        for group in range(len(groups)):
-            _score(groups[group], seconds)
-        for group in range(len(groups)):
-            _average(groups[group], keep)
-        for group in range(len(groups)):
-            sums = _accept(groups[group])
+            sums = _learn(groups[group], rise, keep, seconds)
             lead, turn, information = lead + sums[0], turn + sums[1], information + sums[2]
             fundamental += sums[3]
         for line in range(total):

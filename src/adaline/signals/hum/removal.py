@@ -28,6 +28,7 @@ _LOCKED_VALUES, _LOCKED_SECONDS = (
     2**19,
     (12, 240),
 )  # many channels go in shorter stretches, which keeps two threads busy
+_THREADED_VALUES = 2**21  # with fewer, threads only wait for each other
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
 _LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
@@ -97,7 +98,8 @@ def remove_hum(
     """
     columns, cleaned = real_columns(signal, "signal")
     search, rows = Search(sample_rate, mains, harmonics), as_columns(cleaned)
-    for _ in ordered_map(lambda stretch: stretch.clean(rows[stretch.span]), _stretches([columns], search)):
+    mapper = ordered_map if columns.size >= _THREADED_VALUES else map
+    for _ in mapper(lambda stretch: stretch.clean(rows[stretch.span]), _stretches([columns], search)):
         pass
     _warn_of_other_mains(search)
     return cleaned
