@@ -10,6 +10,7 @@ directions are matrix products.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -53,6 +54,7 @@ class FilterBank:
             2 / hop / (1 - self._waves[hop - 1])
         )  # undoes the window's sum and the differencing
 
+    @cached_property
     def responses(self) -> np.ndarray:
         """What hum that is δ Hz off the frequency gives, as quadratics in δ: harmonics × 2 × coefficients.
 

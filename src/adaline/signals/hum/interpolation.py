@@ -7,13 +7,15 @@ follows hum closely. So within the band that the hum fills, what remains is scal
 import numpy as np
 from scipy import fft, ndimage
 
-from adaline.signals.hum.harmonics import as_series
+from adaline.signals.hum.harmonics import FilterBank, as_series
 from adaline.signals.hum.height import BESIDE
 from adaline.signals.hum.tracker import Course
 
 _LEAST_BAND = 0.4  # Hz either side of a line, which its drift may cover
 _RESOLUTION = 0.25  # Hz
 _FLAT = (0.6, 0.9)  # the remainder's power is brought within these multiples of the level
+# The spectrum of fewer seconds than this, summed over channels, has peaks by chance, so they are brought down further.
+_SMOOTH_SECONDS, _LOWEST_AIM = 36.0, 0.5
 _MOST_GAIN = 3.0  # in a hole; more would bring the hum back
 _LOCAL_SECONDS, _QUIET = 0.5, 0.15  # moments below this share of the mean power are changed less
 _LEAST_SECONDS = 2.0  # in less, the spectrum is too coarse
@@ -22,7 +24,7 @@ _STEADY = 0.55  # the least median of the remainder's power, over its mean; stea
 _TINY = np.float32(1e-30)
 
 
-def flatten_remainder(course: Course, hop_rate: float, sound: bool) -> None:
+def flatten_remainder(course: Course, bank: FilterBank, hop_rate: float, sound: bool) -> None:
     """Correct the course's amplitudes in place. The first and last stay, as the neighbouring stretches share them."""
     learnt, measured = (each.reshape(len(each), -1)[1:-1] for each in (course.amplitudes, course.measured))
     if len(learnt) < _LEAST_SECONDS * hop_rate or not len(lines := _clear_lines(learnt, measured, sound)):
@@ -32,11 +34,14 @@ def flatten_remainder(course: Course, hop_rate: float, sound: bool) -> None:
     hum[:, 1:] = (hum[:, 1:] + hum[:, :-1]) / 2
     given, units = as_series(measured)
     remainder = ((measured - hum) * (1 / units)).astype(np.complex64)
-    learnt.T[lines] = hum + units * _excess(remainder, given, hop_rate)
+    aim = float(np.clip(np.sqrt(len(learnt) / hop_rate * course.measured.shape[1] / _SMOOTH_SECONDS), _LOWEST_AIM, 1))
+    # Near half the sample rate, what is taken from a line is taken from its mirror image too.
+    overlap = np.abs(bank.responses[lines % bank.harmonics, 1, :1])
+    learnt.T[lines] = hum + units / (1 + overlap) * _excess(remainder, given, hop_rate, aim)
 
 
-def _excess(remainder: np.ndarray, given: np.ndarray, rate: float) -> np.ndarray:
-    """What to take from the remainder, lines × time."""
+def _excess(remainder: np.ndarray, given: np.ndarray, rate: float, aim: float) -> np.ndarray:
+    """What to take from the remainder, lines × time, to leave about `aim` times the level beside each line."""
     count = remainder.shape[1]
     size = fft.next_fast_len(count + round(rate / _RESOLUTION))
     offsets, width = fft.fftfreq(size, 1 / rate), round(_RESOLUTION * size / rate) | 1
@@ -48,7 +53,8 @@ def _excess(remainder: np.ndarray, given: np.ndarray, rate: float) -> np.ndarray
     near = (distance >= BESIDE[0]) & (distance <= BESIDE[1])
     beside = left[:, near] * (3 / (2 + np.cos(2 * np.pi * distance[near] / rate))).astype(np.float32)
     level = np.sort(beside)[:, beside.shape[1] // 2, None]
-    gain = np.minimum(np.sqrt(np.minimum(np.maximum(left, _FLAT[0] * level), _FLAT[1] * level) / left), _MOST_GAIN)
+    lowest, highest = (np.float32(aim * share) * level for share in _FLAT)
+    gain = np.minimum(np.sqrt(np.minimum(np.maximum(left, lowest), highest) / left), _MOST_GAIN)
     band = ((np.maximum(before, left) > 2 * level) & (distance < BESIDE[0])) | (distance < _LEAST_BAND)
     for side in (band[:, : size // 2], band[:, : size // 2 : -1]):
         np.logical_and.accumulate(side, axis=1, out=side)

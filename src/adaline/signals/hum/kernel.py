@@ -4,7 +4,7 @@ A line is one harmonic in one channel. Each line is averaged over several spans 
 with exponential forgetting, and the averages are mixed by how well each has predicted the line: a convex
 combination of adaptive filters. One more candidate says that there is no line. The best predictor leaves a flat
 spectrum, so the notch is as wide as the line and no wider. One phase-locked loop, fed by all lines, follows the
-mains frequency.
+mains frequency. When the fundamental turns suddenly in all channels, as where samples were lost, the loop jumps with it.
 
 The steps (frequency, oscillators, least squares for each harmonic) are those of Keshtkaran and Yang, "A fast, robust
 algorithm for power line interference cancellation in neural recording", J. Neural Eng. 11 (2014). For the mixing, see
@@ -12,7 +12,7 @@ Arenas-García, Figueiras-Vidal and Sayed, "Mean-square performance of a convex 
 IEEE Trans. Signal Processing (2006).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,21 @@ from adaline._common.jit import uncounted_kernel
 
 MOST_DRIFT = 1.0  # Hz either side of the nominal frequency
 
-_SPANS = (0.035, 0.18, 0.8, 3.2, 12.8)  # seconds; the notches are 3 Hz to 0.01 Hz wide on each side
-_SOUND_SPANS = (0.25, 0.6, 1.5, 4.0, 12.8)  # quicker averages would follow the notes of music
+
+class _Habits(NamedTuple):
+    """How freely hum may change. Sound is allowed less, as its notes would pass for hum that changes."""
+
+    spans: tuple[float, float, float, float, float]  # of the averages, in seconds
+    steady_seconds: float  # the span of the steady amplitude; in 3 s, a note 1 Hz from a line shrinks to a twentieth
+    headroom: float  # the ceiling, in steady amplitudes
+    faint_wander: float  # the frequency's process noise while the fundamental is not clear
+    jumps: bool  # whether the phase may jump
+
+
+_WANDER = 1e-3  # process noise of the frequency, in Hz² a second; grids wander less, but recorders' clocks add to it
+_ELECTRODES = _Habits((0.035, 0.18, 0.8, 3.2, 12.8), 3.0, 3.0, _WANDER, True)  # notches 3 to 0.01 Hz wide on each side
+_SOUND = _Habits((0.25, 0.6, 1.5, 4.0, 12.8), 10.0, 2.0, _WANDER / 10, False)
+
 _SCORE_SECONDS = 20.0  # long enough for a line 6 dB high to prove itself
 _MOST_REGRET = 24.0  # nats; a candidate that is this far behind has no say, yet catches up within a few hops
 _MOST_LOSS = 6.0  # nats in one hop, so that a click cannot overturn the scores
@@ -32,14 +45,10 @@ _NOISE_RANGE = 1e4  # the most by which a quiet hop outweighs a loud one
 _LEAKAGE = 1e-9  # of a channel's power, into each line; or a line of pure leakage would look clear, and lead the loop
 _NOISE_SCALE = 0.6  # makes the estimate of steady noise about right
 _SURPRISE = 0.25  # the share of the best candidate's error that counts as noise too, as in Student's t
-_STEADY_SECONDS = 3.0  # averaged over this long, a note 1 Hz from a harmonic shrinks to a twentieth
 _STEADY_START = 0.5  # seconds' worth of weight on an amplitude of 0 at first
-_HEADROOM = 3.0  # the ceiling, in steady amplitudes
 _CEILING_SECONDS = 8.0  # it falls slowly, so that hum which jumps in phase keeps its room
 _PLAIN_NOISE = 3.0  # variances by which noise alone may pass the ceiling
-_WANDER = 1e-3  # process noise of the frequency, in Hz² a second; grids wander less, but recorders' clocks add to it
-_SOUND_WANDER = 1e-4  # a sound card's clock is steady, and notes pull at the loop
-_MOST_LOOP_GAIN = 0.4  # in a hop
+_MOST_LOOP_GAIN = 0.4  # in a hop; more would pass a hop's noise on to every line
 _JUMP_EVIDENCE = 30.0  # nats by which a sudden turn of all channels must beat no turn
 _JUMP_SHARE = 0.6  # of the error, that the turn must explain
 _JUMP_RARITY, _JUMP_SECONDS = 100.0, 8.0  # it must also pass this multiple of the mean error, which QRS waves do not
@@ -52,7 +61,7 @@ _TINY = 1e-290
 
 _GROUP = 8  # lines in one record, which the compiler turns into one vector for each field
 _LANES = np.uint64(_GROUP)  # unsigned, so that dividing by it is a shift
-_AVERAGES = len(_SPANS)
+_AVERAGES = len(_SOUND.spans)
 _NO_LINE = _AVERAGES  # the last candidate
 
 OSCILLATOR = np.dtype(
@@ -122,15 +131,15 @@ def _estimate_noise(lines: Any, j: int, rise: float) -> None:
 
 
 @uncounted_kernel
-def _set_ceiling(lines: Any, j: int, interval: float) -> None:
+def _set_ceiling(lines: Any, j: int, habits: _Habits, interval: float) -> None:
     """Hum holds its phase for seconds, and a note near a harmonic does not. What passes the ceiling counts as noise."""
-    keep, fall = 1 - interval / _STEADY_SECONDS, 1 - interval / _CEILING_SECONDS
+    keep, fall = 1 - interval / habits.steady_seconds, 1 - interval / _CEILING_SECONDS
     re, im, noise, earlier = lines.measured[0, j], lines.measured[1, j], lines.noise[j], lines.steady_information[j]
     hops = min(keep * earlier * noise, _NOISE_RANGE) + 1 if earlier else _STEADY_START / interval
     lines.steady_information[j] = hops / noise
     lines.steady[0, j] += (re - lines.steady[0, j]) / hops
     lines.steady[1, j] += (im - lines.steady[1, j]) / hops
-    ceiling = max(fall * lines.ceiling[j], _HEADROOM**2 * (lines.steady[0, j] ** 2 + lines.steady[1, j] ** 2))
+    ceiling = max(fall * lines.ceiling[j], habits.headroom**2 * (lines.steady[0, j] ** 2 + lines.steady[1, j] ** 2))
     lines.ceiling[j], lines.noise[j] = ceiling, max(noise, re**2 + im**2 - ceiling - _PLAIN_NOISE * noise)
 
 
@@ -167,7 +176,7 @@ def _share(regret: float) -> float:
 
 
 @uncounted_kernel
-def _average(lines: Any, j: int, keep: tuple[float, ...]) -> tuple[float, float]:
+def _average(lines: Any, j: int, habits: _Habits, interval: float) -> tuple[float, float]:
     """Add the previous hop to the averages, and mix them with the latest hop added too."""
     mix_re, mix_im, shares = 0.0, 0.0, _share(lines.regret[_NO_LINE, j])
     re, im, information, regret = 0.0, 0.0, 0.0, _MOST_REGRET
@@ -180,7 +189,7 @@ def _average(lines: Any, j: int, keep: tuple[float, ...]) -> tuple[float, float]
         own_information, regret = lines.information[m, j], lines.regret[m, j]
         re, im = re if lost else own_re, im if lost else own_im
         information = information if lost else own_information
-        hops = min(keep[m] * information * noise, _NOISE_RANGE) + 1
+        hops = min(habits.spans[m] / (habits.spans[m] + interval) * information * noise, _NOISE_RANGE) + 1
         gain, share = 1 / hops, _share(regret)
         lines.average[m, 0, j], lines.average[m, 1, j] = re, im
         lines.gain[m, j], lines.information[m, j] = gain, hops * precision
@@ -192,7 +201,7 @@ def _average(lines: Any, j: int, keep: tuple[float, ...]) -> tuple[float, float]
 
 
 @uncounted_kernel
-def _learn(lines: Any, rise: float, keep: tuple[float, ...], interval: float) -> tuple[float, float, float, float]:
+def _learn(lines: Any, habits: _Habits, rise: float, interval: float) -> tuple[float, float, float, float]:
     """Update a group's amplitudes, and return the sums that the phase-locked loop needs.
 
     They are the measurement's lead over the old amplitudes and the turn of the amplitudes, both as angles of the
@@ -201,9 +210,9 @@ def _learn(lines: Any, rise: float, keep: tuple[float, ...], interval: float) ->
     lead, turn, information, fundamental = 0.0, 0.0, 0.0, 0.0
     for j in range(_GROUP):
         _estimate_noise(lines, j, rise)
-        _set_ceiling(lines, j, interval)
+        _set_ceiling(lines, j, habits, interval)
         _score(lines, j, interval)
-        mix_re, mix_im = _average(lines, j, keep)
+        mix_re, mix_im = _average(lines, j, habits, interval)
         re, im, weight = lines.amplitude[0, j], lines.amplitude[1, j], 2 * lines.order[j] / lines.noise[j]
         lead += weight * (re * lines.measured[1, j] - im * lines.measured[0, j])
         turn += weight * (re * mix_im - im * mix_re)
@@ -215,9 +224,9 @@ def _learn(lines: Any, rise: float, keep: tuple[float, ...], interval: float) ->
 
 
 @uncounted_kernel
-def _steer(oscillator: Any, lead: float, turn: float, interval: float) -> None:
+def _steer(oscillator: Any, habits: _Habits, lead: float, turn: float, interval: float) -> None:
     """A second-order phase-locked loop, with the steady gains of a Kalman filter on phase and frequency."""
-    wander = _SOUND_WANDER if oscillator.sound and not oscillator.clear else _WANDER
+    wander = _WANDER if oscillator.clear else habits.faint_wander
     natural_frequency = np.sqrt(2 * np.pi * np.sqrt(wander * oscillator.information))
     gain = min(np.sqrt(2) * natural_frequency * abs(interval), _MOST_LOOP_GAIN)
     correction, turn = gain * max(-1.0, min(lead, 1.0)), max(-1.0, min(turn, 1.0))
@@ -305,8 +314,7 @@ def follow_hum(
     """
     oscillator, total, seconds = oscillators[0], measured.shape[1], abs(interval)
     rise, share = np.exp(_FLOOR_RISE * seconds), 1 / seconds / np.sqrt(total / len(responses))
-    a, b, c, d, e = _SOUND_SPANS if oscillator.sound else _SPANS
-    keep = a / (a + seconds), b / (b + seconds), c / (c + seconds), d / (d + seconds), e / (e + seconds)
+    habits = _SOUND if oscillator.sound else _ELECTRODES
     for i in range(len(measured)):
         offset = oscillator.frequency - tuning
         oscillator.mistuning += (offset - oscillator.mistuning) * seconds / _TUNING_SECONDS
@@ -316,7 +324,7 @@ def follow_hum(
         jump = 0.0
         for attempt in range(2):
             _measure(oscillator.phase, offset, responses, measured[i], groups, carrier[i], factors)
-            if attempt or oscillator.sound or not oscillator.clear:
+            if attempt or not (habits.jumps and oscillator.clear):
                 break
             jump = _jump(oscillator, groups, total, len(responses), seconds)
             if not jump:
@@ -324,7 +332,7 @@ def follow_hum(
             oscillator.phase += jump
         lead, turn, information, fundamental = 0.0, 0.0, _TINY, 0.0
         for group in range(len(groups)):
-            sums = _learn(groups[group], rise, keep, seconds)
+            sums = _learn(groups[group], habits, rise, seconds)
             lead, turn, information = lead + sums[0], turn + sums[1], information + sums[2]
             fundamental += sums[3]
         for line in range(total):
@@ -334,6 +342,6 @@ def follow_hum(
         # Channels share part of their noise, so they count for less than their number.
         oscillator.information, oscillator.clear = information * share, fundamental * share > _CLEAR
         most = 2 * np.pi * _JUMP_DRIFT * seconds
-        _steer(oscillator, lead / information, turn / information + max(-most, min(jump, most)), interval)
+        _steer(oscillator, habits, lead / information, turn / information + max(-most, min(jump, most)), interval)
         frequency[i] = oscillator.frequency
     return len(measured)

@@ -30,6 +30,8 @@ _LOCKED_VALUES, _LOCKED_SECONDS = (
 )  # many channels go in shorter stretches, which keeps two threads busy
 _THREADED_VALUES = 2**21  # with fewer, threads only wait for each other
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
+# A hint of evidence earns a second look, at four stretches, in which a line 6 dB high in one channel gives about 40 nats.
+_HINT, _SECOND_LOOK, _SECOND_EVIDENCE = 0.4, 4, 20.0
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
 _LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
 _NOMINAL = 0.1  # Hz; hum this close to its nominal frequency is measured there
@@ -188,7 +190,7 @@ class _Stretch(NamedTuple):
         if self.course is None:
             cleaned[:] = self.samples
             return cleaned
-        flatten_remainder(self.course, 1 / self.interval, self.sound)
+        flatten_remainder(self.course, self.banks[0][0], 1 / self.interval, self.sound)
         waves, start = self.course.amplitudes * self.course.carrier, 0
         for bank, hops in self.banks:
             span = slice(start * bank.hop, (start + hops) * bank.hop)
@@ -209,7 +211,7 @@ def _stretches(blocks: Iterable[np.ndarray], search: Search) -> Iterator[_Stretc
     )
     while reader.peek(1) is not None:
         if tracker is None or not tracker.locked:
-            tracker = _find_tracker(_next_stretch(reader, longest, rate)[0], search, tracker)
+            tracker = _find_tracker(reader, longest, search, tracker)
         length = locked if tracker is not None and tracker.locked else longest
         samples, last = _next_stretch(reader, length, rate)
         start = reader.taken
@@ -231,12 +233,16 @@ def _next_stretch(reader: BlockReader, length: int, rate: float) -> tuple[np.nda
     return ahead if last else ahead[: length + math.ceil(rate / 2)], last
 
 
-def _find_tracker(samples: np.ndarray, search: Search, current: Tracker | None) -> Tracker | None:
-    """The current tracker if it still fits, else one that has learnt the opening of `samples`, if they have hum."""
-    opening = samples[: math.ceil(_GLANCE_SECONDS * search.sample_rate)]
+def _find_tracker(reader: BlockReader, length: int, search: Search, current: Tracker | None) -> Tracker | None:
+    """The current tracker if it still fits, else one that has learnt the opening of the next stretch, if it has hum."""
+    samples = _next_stretch(reader, length, search.sample_rate)[0]
+    opening, seconds = samples[: math.ceil(_GLANCE_SECONDS * search.sample_rate)], len(samples) / search.sample_rate
     plain = search.find(opening, _PLAIN_EVIDENCE) if current is None else None
-    seconds = len(samples) / search.sample_rate
-    sighting = plain or search.find(samples, ENOUGH_EVIDENCE * min(seconds / _BRIEF_SECONDS, 1))
+    enough = ENOUGH_EVIDENCE * min(seconds / _BRIEF_SECONDS, 1)
+    sighting = plain or search.find(samples, enough, enough if search.sound else _HINT * enough)
+    if sighting is not None and sighting.evidence <= enough:
+        more = _next_stretch(reader, _SECOND_LOOK * length, search.sample_rate)[0]
+        sighting = search.find(more, _SECOND_EVIDENCE)
     if current is not None and current.agrees_with(sighting):
         return current
     if sighting is None:

@@ -9,7 +9,7 @@ import numpy as np
 from adaline._common.options import option
 from adaline._common.validation import check_count, check_number
 from adaline.errors import InputError
-from adaline.signals.hum.detection import ENOUGH_EVIDENCE, SEARCHED_HARMONICS, Sighting, look_for_hum
+from adaline.signals.hum.detection import SEARCHED_HARMONICS, Sighting, look_for_hum
 from adaline.signals.hum.harmonics import SHORT_HOP, FilterBank, hop_length
 from adaline.signals.hum.kernel import MOST_DRIFT, OSCILLATOR, follow_hum, unknown_lines
 
@@ -48,8 +48,8 @@ class Search:
         """Those up to half the sample rate. A line exactly there is common: 180 Hz in an ECG at 360 Hz."""
         return min(int(self.sample_rate / mains / 2), self.harmonics or _DEFAULT_HARMONICS)
 
-    def find(self, samples: np.ndarray, enough: float = ENOUGH_EVIDENCE) -> Sighting | None:
-        """The hum to remove from samples × channels, if there is `enough` evidence for it."""
+    def find(self, samples: np.ndarray, enough: float, hint: float | None = None) -> Sighting | None:
+        """The hum to remove from samples × channels, if there is `enough` evidence for it, or at least a `hint`."""
         grids = [grid for grid in _GRIDS if 2 * grid < self.sample_rate and abs(grid - (self.mains or 0)) > MOST_DRIFT]
         best = max((self._look(samples, grid) for grid in grids), default=Sighting(0, 0, 0))
         if self.mains is not None:
@@ -57,7 +57,7 @@ class Search:
             # 50 and 60 Hz share the harmonics 300 and 600 Hz, so hum at one is some evidence for the other.
             if rival.evidence > max(enough, 2 * best.evidence):
                 self.other_mains = rival.mains
-        return best if best.evidence > enough else None
+        return best if best.evidence > (hint or enough) else None
 
     def _look(self, samples: np.ndarray, mains: float) -> Sighting:
         if mains not in self._banks:
@@ -109,7 +109,6 @@ class Tracker:
 
     def _tune(self) -> None:
         self.bank = FilterBank(self.sample_rate, float(self.oscillator["frequency"][0]), self.harmonics, self.hop)
-        self._responses = self.bank.responses()
 
     @property
     def locked(self) -> bool:
@@ -138,7 +137,7 @@ class Tracker:
                 measured.reshape(count, -1),
                 interval,
                 self.bank.frequency,
-                self._responses,
+                self.bank.responses,
                 self.oscillator,
                 self._lines,
                 self._factors,
