@@ -181,7 +181,8 @@ def run() -> Iterator[Row]:
     yield from (exact(12_000, 3000), exact(700, 5000), one_hot(600_000))
     yield from (exact(100_000, 500, ", correlated"), exact(12_000, 3000, ", correlated"))  # these stay in float64
     yield from (exact(700_000, 37, form) for form in FORMS if form not in ("", ", correlated"))
-    yield from (exact_sparse(500_000, 300, 6), exact_sparse(200_000, 50_000, 10))
+    for size in [(500_000, 300, 6), (200_000, 50_000, 10), (500_000, 20_000, 4), (30_000, 300_000, 100)]:
+        yield exact_sparse(*size)
     for job in [
         (150, 4, 3, "pairs"),
         (570, 30, 2, "pairs"),

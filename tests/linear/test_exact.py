@@ -169,7 +169,7 @@ def test_sparse_input_is_never_made_dense(options):
 
 
 def test_the_iterative_solver_says_when_it_stops_short(monkeypatch):
-    monkeypatch.setattr("adaline.linear.solvers.lsmr.LSMR_CAP", 3)
+    monkeypatch.setattr("adaline.linear.solvers.lsqr.STEP_CAP", 3)
     x = sparse.random_array((6000, 3000), density=1e-3, random_state=np.random.default_rng(0))
     with pytest.warns(ConvergenceWarning, match="cap of 3 steps"):
         AdalineRegressor().fit(x, np.sin(np.arange(6000)))

@@ -23,7 +23,7 @@ _DENSE_PASS, _SPARSE_PASS = 3e9, 5e8  # values read
 _DENSE_GRAM, _SPARSE_GRAM, _GRAM_ENTRIES = 8e10, 1e9, 1e8  # products of two values, and entries filled in
 _FACTORING, _DECOMPOSING = 6e10, 5e9  # features³, for a linear solve and for eigenvectors
 _PASS_OVERHEAD, _UNNOTICED, _BRIEF = 1e-4, 1e-3, 0.1  # seconds
-_PASSES_TO_CONVERGE, _PASSES_FOR_RATE, _PASSES_OF_LSMR = 10_000, 50, 100  # typical numbers of passes over the rows
+_PASSES_TO_CONVERGE, _PASSES_FOR_RATE, _PASSES_OF_LSQR = 10_000, 50, 100  # typical numbers of passes over the rows
 
 
 def wants_gram_matrix(rows: Rows, settings: Settings, compute_gap: bool = False) -> bool:
@@ -47,7 +47,7 @@ def wants_gram_matrix(rows: Rows, settings: Settings, compute_gap: bool = False)
         return solving < _UNNOTICED and d <= _NARROW  # then it only serves to show the optimum
     if rows.density is None:
         return d < n or d <= _NARROW
-    return solving < max(_BRIEF, _PASSES_OF_LSMR * one_pass)
+    return solving < max(_BRIEF, _PASSES_OF_LSQR * one_pass)
 
 
 def optimum_in_reach(rows: Rows, settings: Settings) -> bool:

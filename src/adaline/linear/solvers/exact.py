@@ -2,7 +2,7 @@
 
 The normal equations are solved by one factorisation of the Gram matrix. An ill-conditioned solution is improved by
 iterative refinement, and a rank-deficient one comes from the SVD of an R factor. Wide dense data takes the dual form,
-and sparse data LSMR.
+and sparse data LSQR.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from adaline._common.limits import TINY
 from adaline.linear.problem import Note, Problem, Scaler, diagonal_of, reciprocal
 from adaline.linear.solvers.dual import solve_dual
 from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_svd, invert_directly
-from adaline.linear.solvers.lsmr import iterate
+from adaline.linear.solvers.lsqr import iterate
 from adaline.linear.solvers.refinement import ErrorSums, error_sums, r_factor_from_rows, square_root
 from adaline.linear.statistics.rows import EPSILON, cache_rows, spans
 
@@ -198,4 +198,5 @@ def _by_iteration(problem: Problem) -> Solution:
     weights = points * scaler.gain[:, None]
     if not problem.penalty and np.count_nonzero(scaler.gain) + 1 >= problem.statistics.count:
         notes.append(NO_ROWS_TO_SPARE)
-    return Solution(weights, centre - scaler.centre @ weights, mse, notes)
+    # Not by BLAS, whose threads would go on spinning on the cores that the next fit needs.
+    return Solution(weights, centre - np.einsum("j,jk->k", scaler.centre, weights), mse, notes)
