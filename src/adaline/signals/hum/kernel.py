@@ -4,7 +4,7 @@ A line is one harmonic in one channel. Each line is averaged over several spans 
 with exponential forgetting, and the averages are mixed by how well each has predicted the line: a convex
 combination of adaptive filters. One more candidate says that there is no line. The best predictor leaves a flat
 spectrum, so the notch is as wide as the line and no wider. One phase-locked loop, fed by all lines, follows the
-mains frequency. When the fundamental turns suddenly in all channels, as where samples were lost, the loop jumps with it.
+mains frequency. It jumps when the fundamental turns suddenly in all channels, as where samples were lost.
 
 The steps (frequency, oscillators, least squares for each harmonic) are those of Keshtkaran and Yang, "A fast, robust
 algorithm for power line interference cancellation in neural recording", J. Neural Eng. 11 (2014). For the mixing, see

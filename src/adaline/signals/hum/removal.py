@@ -30,7 +30,7 @@ _LOCKED_VALUES, _LOCKED_SECONDS = (
 )  # many channels go in shorter stretches, which keeps two threads busy
 _THREADED_VALUES = 2**21  # with fewer, threads only wait for each other
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
-# A hint of evidence earns a second look, at four stretches, in which a line 6 dB high in one channel gives about 40 nats.
+# A hint earns a second look, at four stretches, in which a line 6 dB high in one channel gives about 40 nats.
 _HINT, _SECOND_LOOK, _SECOND_EVIDENCE = 0.4, 4, 20.0
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
 _LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
