@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -31,7 +30,6 @@ from adaline.linear.solvers.registry import SolverName
 from adaline.linear.statistics.rows import Block, Matrix, Rows
 from adaline.linear.train import train
 
-_stream_options = attrgetter("solver", "learning_rate", "batch_size", "alpha", "record_weights")
 _FLOAT64 = np.dtype(np.float64)
 _WARNINGS = {"diverged": ConvergenceWarning, "stopped short": ConvergenceWarning, "unreliable": LinAlgWarning}
 
@@ -42,8 +40,8 @@ def _intercept_offset(model: Model) -> float:
 
 
 class BaseAdaline(BaseEstimator):
-    # Set by an online partial_fit: the options it ran with, and the shape of one row.
-    _plain: tuple[Any, tuple[int, int]] | None = None
+    # The shape of one row, from an online partial_fit until a parameter is set.
+    _plain: tuple[int, int] | None = None
     # `coef_` and `intercept_`, once read or assigned. Users may write into them, so until the next learning they hold
     # the model's weights.
     _coef: np.ndarray | None = None
@@ -77,6 +75,11 @@ class BaseAdaline(BaseEstimator):
         self.random_state = random_state
         self.record_weights = record_weights
         self.on_divergence = on_divergence
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if self._plain and name in Settings.__dataclass_fields__:
+            self._plain = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -213,14 +216,14 @@ class BaseAdaline(BaseEstimator):
                 return self
             self._learnt, self._coef, self._intercept = learnt, None, None
             plain = not (isinstance(learnt, Fitted) or hasattr(self, "feature_names_in_") or learnt.notes)
-            self._plain = (_stream_options(self), (1, self.n_features_in_)) if plain else None
+            self._plain = (1, self.n_features_in_) if plain else None
         if settings.method != "exact":  # which is solved only when asked, and whose early blocks are always too few
             self._warn(skipped="unreliable", stacklevel=4)
         return self
 
     def _takes_plain_row(self, X: Any) -> bool:
         """scikit-learn's checks take a hundred times as long as one row's step, so a plain row skips them."""
-        if type(X) is not np.ndarray or X.dtype is not _FLOAT64 or (_stream_options(self), X.shape) != self._plain:
+        if type(X) is not np.ndarray or X.dtype is not _FLOAT64 or X.shape != self._plain:
             return False
         if self._coef is not None or self._intercept is not None:
             if self._assigned_model():

@@ -37,11 +37,11 @@ class OnlineStream:
         self.steps = 0
         self.notes: list[Note] = []  # on the latest call
         self._vectors = np.zeros((neurons, len(kernels.Vectors._fields), features))
-        self._states: Any = np.zeros(neurons, kernels.STATE)
+        self._state_bytes = np.zeros(neurons * kernels.STATE.itemsize, np.uint8)
         self._states["level"] = kernels.HIGHEST_LEVEL / 2
         self._losses: deque[float] = deque(maxlen=KEPT_CALLS)
         self._history: deque[np.ndarray] = deque(maxlen=min(KEPT_CALLS, 1 + _KEPT_WEIGHTS // (neurons * features)))
-        self._options = np.zeros(1, kernels.OPTIONS)
+        self._option_bytes = np.zeros(kernels.OPTIONS.itemsize, np.uint8)
         options, narrow = self._options[0], not sparse or features <= _WIDEST_CENTRED_SPARSE
         options.intercept, options.scaling, options.precision = settings.fit_intercept, settings.standardize, EPSILON
         options.centring = settings.standardize and settings.fit_intercept and narrow
@@ -64,6 +64,14 @@ class OnlineStream:
         if self.multiclass:
             learns, self._targets = self.multiclass.tables()
             self._class_weights = learns * class_factors(settings, np.ones(self.multiclass.classes))[:, None]
+
+    @property
+    def _states(self) -> Any:
+        return self._state_bytes.view(kernels.STATE)
+
+    @property
+    def _options(self) -> Any:
+        return self._option_bytes.view(kernels.OPTIONS)
 
     @property
     def _by_neuron(self) -> kernels.Vectors:
@@ -102,7 +110,7 @@ class OnlineStream:
     def learn(self, block: Block, precision: float = EPSILON) -> None:
         """Learn the rows in order. An error leaves the state as it was."""
         block.check()
-        before = (self._vectors.copy(), self._states.copy()) if self.settings.learning_rate else None
+        before = (self._vectors.copy(), self._state_bytes.copy()) if self.settings.learning_rate else None
         self._options["precision"] = precision
         fill_in = is_sparse(block.x) and self._options[0]["centring"]
         batch = self.settings.batch_size or 1
@@ -126,7 +134,7 @@ class OnlineStream:
         weight = _NO_WEIGHTS
         if self.multiclass:
             y, weight = self._targets[y], self._class_weights[y]
-        loss = try_row(x, y, weight, self._vectors, self._states, self._options)
+        loss = try_row(x, y, weight, self._vectors, self._state_bytes, self._option_bytes)
         if loss != loss:
             return False
         self._record(loss)
@@ -160,7 +168,7 @@ class OnlineStream:
         if self.settings.on_divergence == "warn" and finite:
             self._states["diverged"] = False
             return Note("diverged", message)
-        self._vectors, self._states = before
+        self._vectors, self._state_bytes = before
         advice = f"To let the run go on, use {option('on_divergence', 'warn')}." if finite else "A step overflowed."
         raise DivergenceError(f"{message} The model is as it was before this call. {advice}", stable, self.losses)
 

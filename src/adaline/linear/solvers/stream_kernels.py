@@ -4,11 +4,12 @@ Weights are kept in the user's units and the bias as the output at the running m
 changes what a neuron predicts.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaline._common.jit import inline, uncounted_kernel
+from adaline._common.jit import inline, kernel, uncounted_kernel
 from adaline._common.limits import LARGEST_LOSS, LARGEST_VALUE, TINY
 from adaline.errors import DIVERGENCE_FACTOR
 from adaline.linear.statistics.row_access import column, row
@@ -262,11 +263,20 @@ def _may_diverge(own: Vectors, state: Any, values: np.ndarray, target: float, ro
     return not 2 * max(error * error, state.running_error) <= DIVERGENCE_FACTOR * max(state.start_error, least_power)
 
 
-@uncounted_kernel
+@partial(kernel, _nrt=False, nogil=False)
 def try_row(
-    x: np.ndarray, y: np.ndarray, weight: np.ndarray, vectors: np.ndarray, states: np.ndarray, settings: np.ndarray
+    x: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    vectors: np.ndarray,
+    state_bytes: np.ndarray,
+    option_bytes: np.ndarray,
 ) -> float:
-    """`learn_rows` for one unchecked row. If it is unusable or may diverge, nothing changes and NaN is returned."""
+    """`learn_rows` for one unchecked row. If it is unusable or may diverge, nothing changes and NaN is returned.
+
+    Releasing the GIL and working out the types of two record arrays would take twice as long as the step.
+    """
+    states, settings = state_bytes.view(STATE), option_bytes.view(OPTIONS)
     if not (_usable(x[0]) and _usable(y)):
         return np.nan
     for neuron in range(len(states) if settings[0].rate else 0):
