@@ -51,7 +51,7 @@ def wants_gram_matrix(rows: Rows, settings: Settings, compute_gap: bool = False)
 
 
 def optimum_in_reach(rows: Rows, settings: Settings) -> bool:
-    """With no Gram matrix, the optimum takes all rows in memory. Refuses a job that needs it and cannot have it."""
+    """Whether the optimum can be found: with no Gram matrix, all rows must fit in memory. Raises if it must be."""
     if (
         rows.source is None
         or isinstance(rows.source, ArraySource)

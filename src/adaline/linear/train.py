@@ -45,8 +45,7 @@ def train(
     """
     if not rows.count or not rows.features:
         raise InputError(f"There are no {'features' if rows.count else 'rows'} to learn from.")
-    shape = rows.count, rows.features
-    with own_threads_only(max(shape), min(shape)):  # wide data is solved from the products of its rows
+    with own_threads_only(rows.count, rows.features):
         return _train(rows, settings, class_statistics, optimum_in_reach(rows, settings) and compute_gap)
 
 

@@ -78,12 +78,21 @@ def test_a_penalty_outside_the_range_of_float32(refined):
     assert digits(AdalineRegressor(alpha=1e60).fit(x, y), x, y, 1e60) > 13
 
 
-@pytest.mark.parametrize(("correlation", "least"), [(0.5, 12.5), (0.9, 12), (0.999, 10)])
+@pytest.mark.parametrize(("correlation", "least"), [(0.5, 12.5), (0.9, 12), (0.999, 11)])
 def test_the_dual_form_on_correlated_and_weighted_rows(refined, correlation, least):
     x, y = table(120, 700, correlation)
     y, weight = np.column_stack([y, y**2]), np.arange(120) % 7
     assert digits(AdalineRegressor(alpha=2.0).fit(x, y, weight), x, y, 2.0, weight) > least
-    assert refined == [True] * (correlation < 0.99)
+    assert all(refined)
+
+
+@pytest.mark.parametrize("alpha", [1.0, 1e-3, 1e-6])
+def test_smooth_spectra_are_refined_in_float64(refined, monkeypatch, alpha):
+    monkeypatch.setattr(dual, "invert_by_svd", None)
+    x, y = table(120, 700)
+    x = np.cumsum(np.cumsum((x - x.mean(axis=0)) / x.std(axis=0), axis=1), axis=1)
+    assert digits(AdalineRegressor(alpha=alpha).fit(x, y), x, y, alpha) > 10
+    assert refined == [True]
 
 
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
@@ -116,13 +125,15 @@ def test_the_stored_statistics_have_the_refined_weights_as_their_optimum(refined
     assert_allclose(fit.optimum.mse, model.loss_curve_[0], rtol=1e-13)
 
 
-@pytest.mark.parametrize("fault", ["correlated", "discrete", "one pair", "one twin under a penalty"])
+@pytest.mark.parametrize("fault", ["correlated", "discrete", "one pair", "a sum", "one twin under a penalty"])
 def test_other_data_keeps_every_digit_for_partial_fit(refined, fault):
     x, y = table(2600, 200, 0.3 * (fault == "correlated"))
     if fault == "discrete":
         x = (x > np.median(x, axis=0)).astype(float)
     if fault.startswith("one"):  # between the screened columns
         x[:2100, 2] = x[:2100, 5] / x[:, 5].std() + (fault == "one pair") * 0.1 * x[:2100, 2] / x[:, 2].std()
+    if fault == "a sum":  # no pair shows it
+        x[:2100, 2] = (x[:2100, 5:35:3] / x[:, 5:35:3].std(axis=0)).sum(axis=1) + 0.3 * x[:2100, 2] / x[:, 2].std()
     model = AdalineRegressor(alpha=150.0 if "twin" in fault else 2.0).fit(x[:2100], y[:2100])
     assert digits(model.set_params(alpha=2.0).partial_fit(x[2100:], y[2100:]), x, y, 2.0) > 12
     assert not refined

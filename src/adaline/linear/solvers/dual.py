@@ -5,20 +5,22 @@ With Z the standardised rows, the weights are ``Zᵀa`` for the `a` that solves 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import iadd
 
 import numpy as np
 
-from adaline._common.threads import ordered_reduce
+from adaline._common.threads import ordered_reduce, own_threads_only
 from adaline.linear.problem import Design, Problem, Scaler, diagonal_of, reciprocal
 from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_svd, invert_directly
 from adaline.linear.solvers.mixed import in_float32_range, refine
 from adaline.linear.statistics.rows import part_rows, spans
 from adaline.linear.statistics.scaled import scaled_products
 
-_TRUSTED_CONDITION = 1e6  # lower than a Gram matrix's, since a float64 solution is not refined
-_MIXED_CONDITION, _MIXED_CONTRACTION = 1e5, 1e-3  # up to these, refinement takes at most five steps
+_REFINED_CONDITION, _TRUSTED_CONDITION = 1e5, 1e11  # in float64; between them, refinement restores the digits
+_MIXED_CONDITION = 1e5  # the same upper limit in float32
+_CONTRACTION = 1e-3  # refinement gives up if a step is more than this share of the one before
 _SCREENED_ROWS = 64  # their products cost at most 2% of all the rows'
 _LEAST_MIXED_ROWS = 500  # for each neuron; with fewer, the passes of refinement cost what float32 saves
 _LEAST_MIXED_ASPECT = 1.5  # features for each row; nearly square data is ill-conditioned
@@ -36,13 +38,16 @@ def solve_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.ndarray
     system = _System(problem, block.x, scaler, scaler.design(block.x), roots, (block.y - centre) * roots)
 
     products = problem.row_products if problem.penalty else None
-    inverse = system.solve_in_mixed_precision() if products is None else None
-    if not inverse:
-        products = system.products(np.float64) if products is None else products.copy()
-        inverse = system.invert(products, system.targets, _TRUSTED_CONDITION)
-    if inverse:  # the system says that targets − Z·Zᵀa = alpha·a
-        errors = problem.penalty * inverse.answer
-        return scaler, system.design.backward(inverse.answer * roots), (errors**2).sum(axis=0), inverse
+    with own_threads_only(*block.x.T.shape):  # the SVD below does gain from BLAS's threads
+        inverse = system.solve_in_mixed_precision() if products is None else None
+        if not inverse:
+            products = system.products(np.float64) if products is None else products.copy()
+            inverse = system.invert(products, system.targets, _TRUSTED_CONDITION)
+            if inverse and inverse.condition > _REFINED_CONDITION:
+                inverse = system.refined(inverse)
+        if inverse:  # the system says that targets − Z·Zᵀa = alpha·a
+            errors = problem.penalty * inverse.answer
+            return scaler, system.design.backward(inverse.answer * roots), (errors**2).sum(axis=0), inverse
     z = (block.x - scaler.centre) * scaler.gain * roots
     inverse = invert_by_svd(z, system.targets, problem.noise(scaler), ARITHMETIC_NOISE, problem.penalty)
     return scaler, inverse.answer, ((system.targets - z @ inverse.answer) ** 2).sum(axis=0), inverse
@@ -59,6 +64,12 @@ class _System:
     roots: np.ndarray  # (rows, 1)
     targets: np.ndarray
 
+    @cached_property
+    def filling(self) -> float:
+        """Centring empties the direction of the roots, which the targets lack too. It gets the mean eigenvalue."""
+        scaled = self.problem.std * self.scaler.gain
+        return float(scaled @ scaled / len(self.x) * self.problem.settings.fit_intercept)
+
     def products(self, dtype: type, rows: slice = slice(None)) -> np.ndarray:
         return scaled_products(self.x[rows], self.scaler.centre, self.scaler.gain, of_rows=True, dtype=dtype)
 
@@ -68,8 +79,7 @@ class _System:
         """`products` is overwritten."""
         problem, roots = self.problem, self.roots[rows].astype(products.dtype)
         assert problem.rows is not None
-        if problem.settings.fit_intercept:  # centring empties the direction of the roots, which the targets lack too
-            products += products.diagonal() @ roots**2 / len(products)
+        products += self.filling
         products *= roots
         products *= roots.T
         diagonal_of(products)[:] += problem.penalty
@@ -87,11 +97,11 @@ class _System:
         screened = self.invert(self.products(np.float32, few), nothing[few], trusted, few)
         if not screened or not (inverse := self.invert(self.products(np.float32), nothing, _MIXED_CONDITION)):
             return None
-        answer = refine(inverse, self.targets, self._residual, _MIXED_CONTRACTION)
-        if answer is None:
-            return None
-        inverse.answer = answer
-        return inverse
+        return self.refined(inverse)
+
+    def refined(self, inverse: Inverse) -> Inverse | None:
+        answer = refine(inverse, self.targets, self._residual, _CONTRACTION)
+        return None if answer is None else replace(inverse, answer=answer)
 
     def _residual(self, answer: np.ndarray) -> np.ndarray:
         def on_columns(span: slice) -> np.ndarray:
@@ -99,4 +109,5 @@ class _System:
             return part.forward(part.backward(answer * self.roots))
 
         fitted = ordered_reduce(on_columns, iadd, spans(self.x.shape[1], part_rows(self.x.T))) * self.roots
+        fitted += self.filling * self.roots * (self.roots.T @ answer)
         return self.targets - fitted - self.problem.penalty * answer

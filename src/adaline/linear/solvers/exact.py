@@ -3,6 +3,9 @@
 The normal equations are solved by one factorisation of the Gram matrix. An ill-conditioned solution is improved by
 iterative refinement, and a rank-deficient one comes from the SVD of an R factor. Wide dense data takes the dual form,
 and sparse data LSQR.
+
+A direction is a combination of features. It is weak if the rows barely vary along it, and absent if they vary by no
+more than rounding.
 """
 
 from __future__ import annotations
@@ -33,8 +36,8 @@ _PART_OF_ABSENT, _PART_OF_WEAK = 1e-6, 0.05
 
 NO_ROWS_TO_SPARE = Note(
     "unreliable",
-    "There are no rows to spare: this many weights fit any targets, so the error says nothing about new data. "
-    "Add rows, use fewer features or set alpha.",
+    "There are no rows to spare: with at least as many weights as rows, the model can fit any targets, so its error "
+    "says nothing about new data. Add rows, use fewer features or set alpha.",
 )
 
 
@@ -172,7 +175,7 @@ def _notes(problem: Problem, inverse: Inverse, live: np.ndarray) -> list[Note]:
     notes = []
     if inverse.rank < len(live):
         involved = tuple(live[inverse.absent > _PART_OF_ABSENT].tolist())
-        text = "{features} are collinear to within rounding; of the weights that fit, the smallest were taken."
+        text = "{features} are collinear to within rounding. Many weights fit equally well; the smallest were taken."
         notes.append(Note("collinear", text, involved))
     if inverse.inflation > _NOTED_INFLATION:
         involved = tuple(live[inverse.weakest > _PART_OF_WEAK * inverse.weakest.max()].tolist())

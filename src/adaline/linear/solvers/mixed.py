@@ -26,7 +26,8 @@ def refine(
     inverse: Inverse, right: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], contraction: float
 ) -> np.ndarray | None:
     """The answer to float64's digits, or None if a step is more than `contraction` times the one before."""
-    rounding = EPSILON * inverse.condition  # what a solution in float64 would be off by
+    rounding = EPSILON * inverse.condition  # smaller steps may be no more than the residual's own rounding
+    wanted = EPSILON * inverse.condition**0.5  # the error of a QR factorisation
 
     def solved(right: np.ndarray) -> np.ndarray:
         scale = np.abs(right).max(axis=0) + TINY  # into float32's range
@@ -40,7 +41,8 @@ def refine(
             size = np.abs(step).max(axis=0) / (np.abs(answer).max(axis=0) + TINY)
             if not (size <= np.maximum(contraction * before, rounding)).all():
                 break
-            if (size**2 <= rounding * before).all():  # steps shrink geometrically, so the next would be rounding
+            # Steps shrink geometrically, so the next one can be foretold.
+            if ((size**2 <= wanted * before) | (size > contraction * before)).all():
                 return answer
-            before = np.maximum(size, rounding)
+            before = size
     return None

@@ -32,6 +32,7 @@ _FARTHEST_MEAN = 1e6  # standard deviations; the rows are centred on the rounded
 _INVERSE_ITERATIONS = 2  # enough to find one eigenvalue of 0.01 among thousands near 1
 # The correlations of this many columns over this many rows have eigenvalues within 0.56 and 1.56 by chance.
 _SCREENED_COLUMNS, _SCREENED_ROWS, _SCREENED_EIGENVALUES = 128, 2048, (0.4, 2.0)
+_PAIR_ROWS, _PAIR_CORRELATION = 256, 0.42  # of signs: 6.7 standard errors, and what a correlation of 0.6 gives
 _MOST_TIES = 0.05  # the share of sampled values that equal the one before; 20 equally common values give this
 
 
@@ -52,6 +53,8 @@ def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
     if not (centred_well and problem.std.all() and in_float32_range(problem) and ridge.max() < _LARGEST_RIDGE):
         return None
 
+    if _has_correlated_pair(block.x, scaler):
+        return None
     gram = scaled_products(block.x, scaler.centre, scaler.gain / rows.count**0.5, of_rows=False, dtype=np.float32)
     diagonal_of(gram)[:] = 1.0  # with the penalty, and exactly
     inverse = invert_directly(gram, gram[:, :0], problem.noise(scaler).max(), np.inf, rows.from_array)
@@ -94,6 +97,18 @@ def _looks_uncorrelated(x: np.ndarray) -> bool:
         return False
     eigenvalues = np.linalg.eigvalsh(correlations)
     return bool(_SCREENED_EIGENVALUES[0] < eigenvalues[0] and eigenvalues[-1] < _SCREENED_EIGENVALUES[1])
+
+
+def _has_correlated_pair(x: np.ndarray, scaler: Scaler) -> bool:
+    """Among all the features, from a few rows. It goes by signs, which heavy tails cannot mislead."""
+    signs = np.sign(x[:: len(x) // _PAIR_ROWS][:_PAIR_ROWS] - scaler.centre).astype(np.float32)
+    signs -= signs.mean(axis=0)
+    for span in spans(x.shape[1], _PAIR_ROWS):
+        products = signs[:, span].T @ signs[:, span.start :]
+        np.fill_diagonal(products, 0.0)
+        if max(products.max(), -products.min()) > _PAIR_CORRELATION * _PAIR_ROWS:
+            return True
+    return False
 
 
 def _smallest_eigenvalue(inverse: Inverse) -> float:

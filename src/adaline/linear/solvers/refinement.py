@@ -1,7 +1,7 @@
 """The digits that the Gram matrix loses by squaring the condition number, recovered from the rows.
 
-Only ill-conditioned data comes here: for an R factor that tells weak directions from absent ones, and for the accurate
-gradient of iterative refinement.
+Only ill-conditioned data comes here: for an R factor that tells nearly collinear features from exactly collinear ones,
+and for the accurate gradient of iterative refinement.
 """
 
 from __future__ import annotations

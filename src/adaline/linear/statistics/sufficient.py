@@ -177,7 +177,7 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
 
 
 def _first_origin(block: Block, index: np.ndarray | None, count: int, compiled: bool) -> np.ndarray:
-    """Zero where that spares a copy. Else the median of a few rows, which makes constant columns vanish exactly."""
+    """Zero, which spares a copy, for many rows near it. Otherwise the median of a few, which is exact for constants."""
     size = min(count, _SAMPLED_ROWS)
     sample = np.arange(0, size * count, count) // size
     sample = sample if index is None else index[sample]

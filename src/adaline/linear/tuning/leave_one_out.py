@@ -23,7 +23,7 @@ def judged_neurons(problem: Problem, most: int = _MOST_JUDGED_NEURONS) -> slice:
 
 
 def can_decompose(problems: Sequence[Problem]) -> bool:
-    """Whether every problem's path can be worked out, and all be kept at once."""
+    """Whether every problem is small enough for an eigendecomposition, and all of those fit in memory together."""
     wide = [problem.statistics.count for problem in problems if not problem.statistics.has_gram]
     fit = max(wide, default=0) <= _MOST_WIDE_ROWS and sum(count**2 for count in wide) <= GROUPED_VALUES
     return fit and not any(problem.form_gram for problem in problems if not problem.idle)

@@ -18,7 +18,7 @@ from adaline.linear.statistics.rows import Block, is_sparse
 from adaline.linear.statistics.scaled import scaled_products
 
 _ABSENT = 1e-13  # an eigenvalue under this share of the largest is rounding
-_FITTED_ALONE = 1e-7  # a leverage this close to 1 is 1: only that row gives the weights some direction
+_FITTED_ALONE = 1e-7  # a leverage this close to 1 is 1: that row alone decides the weights along some direction
 _EVEN_SCALES = 1e6  # the ratio of the features' powers up to which one decomposition resolves them all
 _VANISHING = 1e-9  # alpha = 0 is taken as a limit, at this share of the smallest eigenvalue
 
