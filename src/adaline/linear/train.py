@@ -75,7 +75,9 @@ def _train(
     held_out = HeldOut(rows, problems, multiclass, class_statistics, factors) if automatic or calibrating else None
     gain = None
     if held_out and automatic:
-        alpha, gain = choose_penalty(held_out)
+        shape = rows.count, rows.features
+        with own_threads_only(max(shape), min(shape)):  # wide data is decomposed by the products of its rows
+            alpha, gain = choose_penalty(held_out)
         settings = replace(settings, alpha=alpha)
         for problem in problems:
             problem.set_alpha(alpha)
