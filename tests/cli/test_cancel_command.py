@@ -92,6 +92,7 @@ def test_hum_that_is_elsewhere_or_absent_is_said_to_be(cli, mains, message):
         ("timestamp", lambda time: f"{1.7e9 + time:.4f}"),
         ("when", lambda time: f"2024-05-01 12:00:{time:06.3f}"),
         ("clock", lambda time: f"12:00:{time:09.6f}"),
+        ("Elapsed time", lambda time: f"{(time + 55) // 60:.0f}:{(time + 55) % 60:06.3f}"),
     ],
 )
 def test_a_time_column_gives_the_rate_and_is_kept_with_the_other_columns(cli, name, write):
@@ -106,6 +107,20 @@ def test_a_time_column_gives_the_rate_and_is_kept_with_the_other_columns(cli, na
     assert list(written) == [name, "I", "event", "II"] and list(written[name]) == times
     assert list(written["event"][-4:]) == ["beat, earlyx", "'=1+1x", "", "007x"]
     assert_allclose(written[["I", "II"]], remove_hum(signal, 360), atol=1e-9)
+
+
+@pytest.mark.parametrize(("units", "step"), [("s,mV", 0.002), ("ms,µV", 2), ("(ms),(mV)", 2), ("-,-", 0.002)])
+def test_a_row_of_units_is_passed_over_and_gives_the_unit_of_time(cli, small_chunks, units, step):
+    signal = humming(3000, 500).ravel()
+    rows = [f"{row * step:.3f},{value!r}" for row, value in enumerate(signal.tolist())]
+    Path("in.csv").write_text("\n".join(["time,lead", units, *rows]), "utf-8")
+    result = cli("cancel", "in.csv", "--hum", "auto", "-o", "out.csv")
+    assert "500 Hz" in result.err and "passed over line 2 (units" in result.err
+    assert_allclose(pd.read_csv("out.csv"), np.c_[np.arange(3000) * step, remove_hum(signal, 500)], atol=1e-9)
+    rows[2000] = f"{2000 * step:.3f},-"
+    Path("in.csv").write_text("\n".join(["time,lead", units, *rows]), "utf-8")
+    error = cli("cancel", "in.csv", "--hum", "auto", "-o", "out.csv").err
+    assert re.search("(line 2003|sample 2001), column 'lead': the value is missing", error)
 
 
 def test_kept_columns_stay_in_step_across_chunks_and_lose_their_decimal_commas(cli, small_chunks):
@@ -196,6 +211,7 @@ def test_memory_does_not_grow_with_length(cli):
         ("text.npy --hum 50", "Cannot read text.npy"),
         ("mic.wav --hum fifty", "nor 'auto'"),
         ("empty.wav --hum 50", "no samples"),
+        ("header.csv --hum 50", "header.csv has no rows of data"),
         ("table.csv --hum 50 --column a", "--sample-rate"),
         ("table.csv --hum 50 --sample-rate 500", "--column"),
         ("mic.wav --reference out.wav", "also an input"),
@@ -208,6 +224,7 @@ def test_bad_input_gives_one_message_and_keeps_the_old_output(cli, call, argumen
     Path("unfinished.wav").write_bytes(Path("empty.wav").read_bytes() + Path("mic.wav").read_bytes()[44:])
     for name in ("text.wav", "text.npy", "table.csv", "out.wav"):
         Path(name).write_text("a,b\n1,2\n3,4\n")
+    Path("header.csv").write_text("time,lead\n")
     files = set(Path().iterdir())
     result = cli("cancel", *arguments.split(), "-o", "out.wav")
     assert result.code and message in result.err and result.err.count("\n") == 1

@@ -113,8 +113,8 @@ def command(
             watcher = Watcher(recording.names, rate)
         writer = pcm_writer(output) if raw else recordings.recording_writer(output, recording, rate, notes)
         _write(pairs, recording, writer, outcome, watcher)
-    if isinstance(recording, recordings.TableRecording):
-        notes += recording.table.notes
+    tables = [each.table for each in (recording, source) if isinstance(each, recordings.TableRecording)]
+    notes += dict.fromkeys(line for table in tables for line in table.notes)
     if report and watcher:
         watcher.page(outcome, primary, reference or primary, source).write(report)
     for line in notes:

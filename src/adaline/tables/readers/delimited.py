@@ -69,6 +69,7 @@ class DelimitedTable(Table):
         self._file, self._splitter, self._layout, self._bulk = file, splitter, layout, BulkParser(splitter, layout)
         self.blank_is_row, self.can_be_cut = shape.width == 1, True
         self.usual_decimal = _USUAL_DECIMAL.get(splitter.separator) if shape.width > 1 else None
+        self.units = layout.units
         self.notes += PassedOver(layout.passed).notes(self.name, self.unit)
         file.lines.chunk_bytes = CHUNK_BYTES * (1 + (shape.fields > 1000))  # Polars has a cost for each column
         self._later = self._pieces(chain([file.first_block.split(layout.first_line)[1]], file.lines))

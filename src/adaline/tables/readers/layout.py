@@ -24,6 +24,7 @@ class Layout:
     shape: Shape
     passed: list[Passed]  # the lines above the data, but for the header
     headings: frozenset[tuple[str, ...]] = frozenset()  # those lines and the header, to know them if they come again
+    units: Sequence[str] = ()  # the cells of the line under the header, if that is no row
 
     def rows(self, records: Iterable[Record], passed: list[Passed], blank_is_row: bool) -> Iterator[Record]:
         """The records that are rows of the table. The others are added to `passed`."""
@@ -103,7 +104,8 @@ def find_layout(
     shape.fields = max(shape.fields, shape.width)
     names = header and _names(header, [record for record in filled if record.line < first], shape.width)
     headings = [record for record in filled if record.line < first and any(map(_is_word, record.cells))]
-    return Layout(names, first, shape, passed, frozenset(map(_text_of, headings)))
+    units = next((record.cells for record in headings if header and record.line > header.last_line), ())
+    return Layout(names, first, shape, passed, frozenset(map(_text_of, headings)), units)
 
 
 def _names(header: Record, headings: Sequence[Record], width: int) -> list[str]:

@@ -3,20 +3,24 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from adaline.errors import InputError
 from adaline.tables.readers.opening import open_table
 from adaline.tables.readers.options import ReadOptions
-from adaline.tables.readers.read import Request, read
+from adaline.tables.readers.passed_over import UNDER_HEADER, Passed, PassedOver
+from adaline.tables.readers.read import Request, notes_above, read
 from adaline.tables.readers.values import read_numbers
 
 _UNITS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "millis": 1e-3}
 _UNITS |= {"milliseconds": 1e-3, "us": 1e-6, "μs": 1e-6, "micros": 1e-6, "microseconds": 1e-6, "ns": 1e-9}
 _UNITS |= {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 _TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "datetime", "elapsed"}
+_ELAPSED = r"^(?:(?<hours>[0-9]+):)?(?<minutes>[0-9]+):(?<seconds>[0-9]{2}\.[0-9]+)$"
 _LEAST_TIMES = 4
 _MOST_JITTER = 0.75  # steps from an even grid; rounding stays within half of one, and a lost row does not
 
@@ -34,12 +38,21 @@ class SignalTable:
 
     def __init__(self, path: str, reading: ReadOptions, stack: ExitStack) -> None:
         self._table, self._reading = stack.enter_context(open_table(path, reading)), reading
-        self.names, self.find_all, self.notes = self._table.names, self._table.find_all, list[str]()
+        self.names, self.find_all, self.notes = self._table.names, self._table.find_all, notes_above(self._table)
         self._table.blank_is_row = False  # instruments put blank lines between blocks of samples
-        columns = self._table.sample().columns
+        columns, lines = (sample := self._table.sample()).columns, sample.lines
+        if not len(lines):
+            raise InputError(f"{self._table.name} has no rows of data.")
+        # Dashes under the header say that the columns have no units. Anywhere else they are missing samples.
+        self._dashes = self._table.has_header and all(str(column[0]).strip() == "-" for column in columns)
+        if self._dashes:
+            self.notes += PassedOver([Passed(lines[0], lines[0], UNDER_HEADER)]).notes(path, self._table.unit)
         numbers = [self._numbers(column) for column in columns]
         self.numeric = [position for position, values in enumerate(numbers) if np.isfinite(values).any()]
-        clocks = [_clock(*place) for place in zip(range(len(columns)), self.names, columns, numbers, strict=True)]
+        titles = [
+            f"{name} {unit}" for name, unit in zip(self.names, chain(self._table.units, repeat("")), strict=False)
+        ]
+        clocks = [_clock(*place) for place in zip(range(len(columns)), titles, columns, numbers, strict=True)]
         self.clocks = [clock for clock in clocks if clock] if len(columns) > 1 else []
 
     def _numbers(self, column: pl.Series) -> np.ndarray:
@@ -51,9 +64,16 @@ class SignalTable:
     def blocks(self, positions: list[int], kept: list[int]) -> Iterator[tuple[np.ndarray, list[pl.Series]]]:
         """Rows × columns at `positions`, where a missing or stray cell is an error; and the `kept` columns as text."""
         table, names = self._table, {position: self.names[position] for position in (*positions, *kept)}
-        request = Request(names, positions, [], len(self.names), table.has_header, forbid_missing=True, kept=kept)
+        request = Request(
+            names, positions, [], len(self.names), table.has_header, forbid_missing=not self._dashes, kept=kept
+        )
         for values in read([table], self._reading, request):
             self.notes += values.notes
+            if self._dashes:
+                values = values.rows(slice(values.start == 0, len(values)))
+                for row, column in np.argwhere(np.isnan(values.numbers))[:1]:
+                    place = f"sample {values.start + row}, column '{self.names[positions[column]]}'"
+                    raise InputError(f"{table.name}, {place}: the value is missing.")
             if values.decimal == ",":  # the numbers beside them will be written with points
                 values.kept = [
                     cells.str.replace(r"^\s*([-+]?\d*),(\d+([eE][-+]?\d+)?)\s*$", "$1.$2") for cells in values.kept
@@ -88,7 +108,9 @@ def _clock(position: int, name: str, cells: pl.Series, numbers: np.ndarray) -> C
 def _seconds(cells: pl.Series) -> np.ndarray:
     """Dates with times, times of day or durations, as seconds from the first."""
     if cells.dtype == pl.String:
-        text = cells.str.strip_chars()
+        text = cells.str.strip_chars(" '[]")  # PhysioNet writes '0:01.250' or '[10:00:01.250]'
+        if (clock := text.str.extract_groups(_ELAPSED).struct.unnest().cast(pl.Float64))["seconds"].is_not_null().any():
+            return (3600 * clock["hours"].fill_null(0) + 60 * clock["minutes"] + clock["seconds"]).to_numpy()
         for parse in (text.str.to_datetime, text.str.to_time):
             with suppress(pl.exceptions.PolarsError):
                 cells = parse()

@@ -48,6 +48,7 @@ class SheetTable(Table):
         width, start = layout.shape.width, layout.first_line - 1
         super().__init__(name, layout.header, width, "row")
         self.notes.append(f"{name}: sheet '{sheet}'{'' if layout.header else ', no header'}.")
+        self.units = layout.units
         self.notes += PassedOver(layout.passed).notes(name, self.unit)
 
         text, height = grid.text[:, :width], grid.text.height

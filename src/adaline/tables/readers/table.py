@@ -79,6 +79,7 @@ class Table:
         self.booleans: set[int] = set()
         self.categorical: set[int] = set()  # of a declared categorical type
         self.not_data: dict[int, str] = {}  # columns that are neither target nor feature, with the reason
+        self.units: Sequence[str] = ()  # from a line under the header
         self.sparse = False
         self.in_memory = False  # all of it, already
         self.can_be_cut = False  # at line breaks, for the workers of a cluster
