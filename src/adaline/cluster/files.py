@@ -73,7 +73,7 @@ def connect(address: str, sources: Sequence[Any], settings: Settings) -> Iterato
         try:
             yield partial(ClusterStore, client)
         except distributed.KilledWorker:
-            raise InputError("Workers died again and again on the same file. Check their memory and logs.") from None
+            raise InputError("Several workers died on the same part of a file. Check their memory and logs.") from None
         except CancelledError:
             raise InputError(f"The connection to the scheduler at {address} was lost.") from None
         except ModuleNotFoundError as error:
@@ -101,11 +101,11 @@ class ClusterStore:
                 raise InputError("The files have no rows of data.")
             if not has_totals or survey.left_out(self._total):  # then a second survey follows anyway
                 return self._total
-        # The messages in the workers' own chunks may have the wrong line numbers.
+        # Measure again. The first survey's messages stay, since only their line numbers were corrected.
         return replace(self.reduce(survey.measure, survey.merge), faults=self._total.faults, notes=self._total.notes)
 
     def _parse(self, survey: Survey) -> bool:
-        """Returns whether a row of totals has been measured along with the data."""
+        """Have the workers parse and measure all parts. Returns whether a file proved to end in a row of totals."""
         cut = partial(split, reading=self._reading, survey=survey, values=PART_VALUES)
         files = self._client.gather(self._client.map(cut, self._files, key="split", pure=False))
         attempts = self._attempts(survey, list(chain.from_iterable(files)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -20,7 +21,8 @@ from adaline.tables.readers.file import File, Part
 from adaline.tables.readers.lines import PADDING, CutInsideRow
 from adaline.tables.readers.opening import format_of, has_a_row_on_each_line, open_file
 from adaline.tables.readers.options import ReadOptions
-from adaline.tables.readers.read import Values, notes_above, read_chunks
+from adaline.tables.readers.read import Request, Values, notes_above, read_chunks
+from adaline.tables.readers.table import Table
 from adaline.tables.readers.tally import Tally
 from adaline.tables.spool import Spool
 from adaline.tables.survey import Survey, TableStatistics
@@ -29,8 +31,8 @@ PART_VALUES = 2**22  # 32 MB once parsed: many fit in a worker, and opening the 
 UNKNOWN_LINE = 2**48  # a part's first line until the parts before it are counted; it lies below any header
 _MOST_BYTES_A_VALUE = 32  # keeps parts of long text as short as 128 MB
 _MEMORY_BYTES = 2**27  # only a file that cannot be cut has more values than this
-_BYTES_A_STRING = 64
-_TAIL_BYTES = 2**20
+_BYTES_A_STRING = 64  # about what Python takes for a short category
+_TAIL_BYTES = 2**20  # read at a time, backwards from the end, to find the last row
 
 
 def split(whole: Part, reading: ReadOptions, survey: Survey, values: int) -> list[Part]:
@@ -99,7 +101,7 @@ class Parsed:
 
     def __init__(self, reading: ReadOptions, survey: Survey, part: Part) -> None:
         self._parse = partial(_parse, part, reading, survey)
-        self._reread = partial(_reread, part, reading, survey)
+        self._reread = partial(_reread, part, reading, survey.choice.request)
         self._chunks: list[Values] | Spool | None = None
         self._bytes = 0
         self.outcome: Outcome | InputError | CutInsideRow
@@ -145,23 +147,26 @@ class Parsed:
             start += len(values)
 
 
-def _parse(part: Part, reading: ReadOptions, survey: Survey, keep: Callable[[Values], None]) -> Outcome:
+@contextmanager
+def _opened(part: Part, reading: ReadOptions, request: Request) -> Iterator[tuple[File, Table, Tally]]:
     check_polars_can_run()
-    request = survey.choice.request
     with open_file(part, reading, request.known) as file:
         table = format_of(file).open_table(file)
         tally, table.decimal = Tally(table), part.decimal or table.decimal
+        yield file, table, tally
+
+
+def _parse(part: Part, reading: ReadOptions, survey: Survey, keep: Callable[[Values], None]) -> Outcome:
+    with _opened(part, reading, request := survey.choice.request) as (file, table, tally):
         statistics = survey.measure_and_keep(read_chunks(table, reading, request, tally), keep)
         tally.totals.shrink()
         return Outcome(statistics, tally, file.lines_in_part, notes_above(table))
 
 
-def _reread(part: Part, reading: ReadOptions, survey: Survey) -> Iterator[Values]:
+def _reread(part: Part, reading: ReadOptions, request: Request) -> Iterator[Values]:
     """For a worker whose disk is full."""
-    with open_file(part, reading, survey.choice.request.known) as file:
-        table = format_of(file).open_table(file)
-        table.decimal = part.decimal or table.decimal
-        yield from read_chunks(table, reading, survey.choice.request, Tally(table))
+    with _opened(part, reading, request) as (_, table, tally):
+        yield from read_chunks(table, reading, request, tally)
 
 
 def whole_file(source: str | os.PathLike[str]) -> Part:

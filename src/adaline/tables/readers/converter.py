@@ -149,7 +149,8 @@ class Converter:
                 f"Give the decimal mark with {option('decimal')}."
             )
         return (
-            f"'{cell}' is no number if '{self.table.decimal}' marks decimals. Correct it, or see {option('decimal')}."
+            f"'{cell}' is not a number if '{self.table.decimal}' marks decimals. "
+            f"Correct it, or give the mark with {option('decimal')}."
         )
 
 

@@ -70,7 +70,7 @@ class Workbook:
         archive = self._archive()
         members = set(archive.namelist())
         if members.isdisjoint(["xl/workbook.xml", "xl/workbook.bin", "content.xml"]):
-            raise InputError(f"{self._name} is a zip archive, and no workbook. Unpack it, and name the table inside.")
+            raise InputError(f"{self._name} is a zip archive, not a workbook. Unpack it, and name the table inside.")
         size = sum(member.file_size for member in archive.infolist())
         if size > most_unpacked(len(self._content)):
             raise InputError(
