@@ -177,4 +177,5 @@ def _hum_results(outcome: Outcome) -> Iterator[str]:
     if outcome.mains is not None:
         yield f"Hum at {outcome.mains:g} Hz. The height of each line above the spectrum beside it:"
     for frequency, before, after in outcome.lines:
-        yield f"{frequency:6g} Hz: {before:5.1f} dB before, {after:5.1f} dB after"
+        remark = " (left alone)" if abs(before - after) < 0.1 else ""
+        yield f"{frequency:6g} Hz: {before:5.1f} dB before, {after:5.1f} dB after{remark}"

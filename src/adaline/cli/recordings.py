@@ -1,23 +1,28 @@
 """The files of `adaline cancel`: audio, NumPy arrays and tables, each opened and written by its name."""
 
+from __future__ import annotations
+
 import mimetypes
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from adaline._common.text import listing
 from adaline._common.validation import check_number
-from adaline.cli.csv_output import csv_writer, text_column
 from adaline.errors import InputError
 from adaline.signals.audio import audio_writer, is_audio, read_audio
 from adaline.signals.recordings import Recording, Write, array_writer, read_array
-from adaline.tables.readers.numbers import SignalTable
-from adaline.tables.readers.options import ReadOptions
+
+if TYPE_CHECKING:  # audio and arrays do without Polars, which takes a tenth of a second to import
+    import polars as pl
+
+    from adaline.tables.readers.numbers import SignalTable
+    from adaline.tables.readers.options import ReadOptions
 
 # Whoever gives one of these names expects that format, and must not get CSV. So too for any sound or video.
 _NOT_WRITTEN = (
@@ -49,6 +54,10 @@ def open_recording(
     """`flag` is the option that chooses `columns`. With `keep`, a table's other columns go to the writer too."""
     if not is_table(path):
         return (read_audio if is_audio(path) else read_array)(path, None if columns is None else ",".join(columns))
+    import polars as pl
+
+    from adaline.tables.readers.numbers import SignalTable
+
     table = SignalTable(path, reading, stack)
     positions = _signal_columns(table, path, flag) if columns is None else table.find_all(columns)
     kept = [position for position in range(len(table.names)) if keep and position not in positions]
@@ -112,6 +121,10 @@ def recording_writer(path: str, like: Recording, sample_rate: float, notes: list
         with audio_writer(path, like, sample_rate, notes) if is_audio(path) else array_writer(path, like) as write:
             yield write
         return
+    import polars as pl
+
+    from adaline.cli.csv_output import csv_writer, text_column
+
     order, waiting = (like.table.names, like.waiting) if isinstance(like, TableRecording) else (like.names, deque())
     with csv_writer(path) as write_columns:
 

@@ -31,7 +31,7 @@ class Watcher:
     def page(self, outcome: Outcome, primary: str, reference: str, source: Recording | None) -> Page:
         rate = outcome.sample_rate
         figures = [
-            (f"Line at {frequency:g} Hz", f"{before:.1f} → {after:.1f} dB", "above the spectrum beside it")
+            (f"Line at {frequency:g} Hz", f"{before:.1f} → {after:.1f} dB", "above its surroundings")
             for frequency, before, after in outcome.lines[:_MOST_LINES]
         ]
         if source is not None:
