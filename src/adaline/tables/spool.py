@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import mmap
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property, reduce
-from io import FileIO
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,21 +14,14 @@ from adaline.errors import InputError
 from adaline.linear.statistics.rows import Block, Result, is_sparse, join, spans
 from adaline.tables.encoder import Encoder
 from adaline.tables.readers.read import Progress, Values
+from adaline.tables.spool_file import SpoolFile, Stored
 
 MEMORY_BYTES = 32 * 2**20
-_DISK_RESERVE = 256 * 2**20
 # A shuffled block holds 8 MB from this many places in the file, so that a file sorted by class still arrives mixed.
 _MIXED_VALUES, _PIECES_MIXED = 2**20, 64
-_TRANSPOSED_VALUES = 2**16  # at a time, so that they stay in a core's cache until they are written
 
 Piece = tuple[int, int, int]  # a chunk's number, a first row in it, and a count of rows
 _piece_rows = itemgetter(2)
-
-
-class _Stored(NamedTuple):
-    empty: Values  # all but its arrays' rows
-    rows: int
-    offset: int  # of its numbers; its codes follow them
 
 
 class _SharedLevels(NamedTuple):
@@ -47,17 +35,16 @@ class _SharedLevels(NamedTuple):
 class Spool:
     """`reread` parses the source again, for when the disk has no room; None for standard input.
 
-    The file holds each chunk column by column, as it was parsed. With `by_rows` it holds whole rows, which `gather`
-    needs and the online solver learns from.
+    `gather` needs `by_rows`, with which the file holds whole rows, as the online solver takes them.
     """
 
     def __init__(
         self, reread: Callable[[], Iterator[Values]] | None, by_rows: bool = False, stays_in_memory: bool = False
     ) -> None:
         self._reread, self._overflowed, self._stays_in_memory = reread, False, stays_in_memory
-        self._order: Literal["C", "F"] = "C" if by_rows else "F"
-        self._chunks: list[Values | _Stored] = []
-        self._file: FileIO | None = None
+        self._by_rows = by_rows
+        self._chunks: list[Values | Stored] = []
+        self._file: SpoolFile | None = None
         self._bytes = self.rows = 0
 
     def close(self) -> None:
@@ -79,9 +66,9 @@ class Spool:
             return
         try:
             if self._file is None:
-                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (has no name, so cannot be left behind)
-                self._chunks = [self._write(chunk) for chunk in self._chunks if isinstance(chunk, Values)]
-            self._chunks.append(self._write(values))
+                self._file = SpoolFile(self._by_rows)
+                self._chunks = [self._file.write(chunk) for chunk in self._chunks if isinstance(chunk, Values)]
+            self._chunks.append(self._file.write(values))
         except OSError as error:
             if self._reread is None:
                 raise InputError(
@@ -91,34 +78,11 @@ class Spool:
             self.close()
             self._overflowed = True
 
-    def _write(self, values: Values) -> _Stored:
-        assert self._file is not None
-        if shutil.disk_usage(tempfile.gettempdir()).free < _DISK_RESERVE:
-            raise OSError(0, "the disk is nearly full")
-        offset = self._file.seek(-(-self._file.tell() // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY)
-        for array in (values.numbers, values.codes):
-            rows = len(array) if self._order == "F" else _TRANSPOSED_VALUES // max(1, array.shape[1])
-            for span in spans(len(array), max(1, rows)):
-                data = array[span].ravel(self._order).view(np.uint8).data
-                while data:
-                    data = data[self._file.write(data) :]
-        return _Stored(
-            replace(values, numbers=values.numbers[:0].copy(), codes=values.codes[:0].copy()),
-            len(values),
-            offset,
-        )
-
-    def _load(self, chunk: Values | _Stored) -> Values:
-        """Each chunk has a mapping of its own, which goes when it has been used."""
+    def _load(self, chunk: Values | Stored) -> Values:
         if isinstance(chunk, Values):
             return chunk
         assert self._file is not None
-        numeric, text = chunk.empty.numbers.shape[1], chunk.empty.codes.shape[1]
-        size = chunk.rows * (8 * numeric + 4 * text)
-        data = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=chunk.offset)
-        numbers = np.ndarray((chunk.rows, numeric), np.float64, data, order=self._order)
-        codes = np.ndarray((chunk.rows, text), np.int32, data, numbers.nbytes, order=self._order)
-        return replace(chunk.empty, numbers=numbers, codes=codes)
+        return self._file.load(chunk)
 
     def __iter__(self) -> Iterator[Values]:
         return self._reread() if self._overflowed and self._reread else map(self._load, self._chunks)
@@ -132,7 +96,7 @@ class Spool:
 
     def shuffled_pieces(self, rows: int, random: np.random.Generator) -> Iterator[Piece]:
         """All rows, in pieces of up to so many, in random order."""
-        lengths = np.array([chunk.rows if isinstance(chunk, _Stored) else len(chunk) for chunk in self._chunks])
+        lengths = np.array([chunk.rows if isinstance(chunk, Stored) else len(chunk) for chunk in self._chunks])
         pieces = -(-lengths // rows)
         ends = pieces.cumsum()
         numbers = random.permutation(ends[-1])
@@ -158,20 +122,14 @@ class Spool:
         starts = np.array([chunk.start for chunk in chunks]) + firsts
         return values, np.arange(1, 1 + ends[-1]) + (starts - ends + counts).repeat(counts)
 
-    def _read(self, chunk: Values | _Stored, first: int, numbers: np.ndarray, codes: np.ndarray) -> None:
+    def _read(self, chunk: Values | Stored, first: int, numbers: np.ndarray, codes: np.ndarray) -> None:
         """Fill the arrays with the chunk's rows from `first` on."""
         if isinstance(chunk, Values):
             own = chunk.rows(slice(first, first + len(numbers)))
             numbers[:], codes[:] = own.numbers.toarray() if is_sparse(own.numbers) else own.numbers, own.codes
-            return
-        assert self._file is not None and self._order == "C"
-        offset = chunk.offset
-        for array in (numbers, codes):
-            if array.size:
-                self._file.seek(offset + first * array.strides[0])
-                if self._file.readinto(array.data) != array.nbytes:
-                    raise OSError(0, "the temporary file could not be read back")
-                offset += chunk.rows * array.strides[0]
+        else:
+            assert self._file is not None
+            self._file.read_rows(chunk, first, numbers, codes)
 
     @cached_property
     def _shared_levels(self) -> _SharedLevels:
@@ -185,7 +143,7 @@ class Spool:
         return _SharedLevels([list(known) for known in code_of], np.concatenate(tables), starts)
 
 
-def _described(chunk: Values | _Stored) -> Values:
+def _described(chunk: Values | Stored) -> Values:
     return chunk if isinstance(chunk, Values) else chunk.empty
 
 

@@ -17,7 +17,7 @@ from adaline.linear.solvers import online_kernels as kernels
 from adaline.linear.solvers.interface import Descent, Divergence, Job
 from adaline.linear.solvers.online_sweep import workspace
 from adaline.linear.statistics.row_access import kernel_array, kernel_rows
-from adaline.linear.statistics.rows import Block, Rows, is_sparse, join, spans
+from adaline.linear.statistics.rows import ArraySource, Block, Rows, is_sparse, join, spans
 
 ALLOWED_GAP = 1e-2
 EPOCH_CAP = 1_023
@@ -235,7 +235,8 @@ def _for_kernels(block: Block) -> Block:
 def _run_epoch(
     rows: Rows, learners: Sequence[Learner], random: np.random.Generator | None, epoch: int, epochs: int
 ) -> None:
-    done, lanes = 0, _FETCHING_THREADS if len(learners) == 1 else 1
+    # Several learners, or the thread that reads a file, already keep the other cores busy.
+    done, lanes = 0, _FETCHING_THREADS if len(learners) == 1 and isinstance(rows.source, ArraySource) else 1
     for block in _whole_batches(rows.stream(random), learners[0].batch):
         count = len(block.y)
         order = None if block.weight is None or block.weight.all() else np.flatnonzero(block.weight)
