@@ -325,3 +325,13 @@ def test_the_command_names_and_draws_a_triple(cli, tmp_path):
     page = (tmp_path / "train.html").read_text("utf-8")
     assert "1 triple" in done.out
     assert '<img alt="x0 × x1 × x2"' in page and "not drawn" not in page
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(400, 500), (150, 1000)])
+def test_a_wide_table_gains_its_one_curve_and_no_other(rows, columns):
+    def law(a, b, _):
+        return a + np.abs(a) * 2 + b
+
+    model, new = train_table(table(law, rows, columns), expand=True), table(law, 500, columns, seed=1)
+    assert [own["name"] for own in model.summary["effects"] if own["kind"] == "curve"] == ["x0"]
+    assert model.evaluate(new)["mse"] < train_table(table(law, rows, columns)).evaluate(new)["mse"] / 2

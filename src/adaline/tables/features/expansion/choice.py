@@ -10,7 +10,7 @@ import numpy as np
 from adaline.linear.statistics.rows import Block
 from adaline.linear.tuning.held_out import FEWEST_ROWS
 from adaline.tables.features.expansion.bases import FittedBasis, Group, Limits, SplineBasis, outlier_limits
-from adaline.tables.features.expansion.search import Search, Stage
+from adaline.tables.features.expansion.search import Search, Stage, Start
 from adaline.tables.features.expansion.terms import Expansion, Term
 
 _EXACT_FIT = 1e-10  # of the target's variance; what is left is rounding, in which curves could be found
@@ -44,8 +44,9 @@ def choose(sample: Block, groups: Sequence[Group], calibrated: bool = True) -> C
     # Holding one of several numbers whose weights cancel would upset their balance, so those get no limits.
     unlimited = search.cancelling()
     if limits := _without(outlier_limits(groups, search.x), unlimited):
+        start = Start(search.ridge.variance, search.pooling)
         del search  # its memory serves the next
-        search = Search(sample._replace(x=Expansion(limits=limits).encode(sample.x)), groups, calibrated)
+        search = Search(sample._replace(x=Expansion(limits=limits).encode(sample.x)), groups, calibrated, start)
     bases = search.fit_bases()
     if search.add_curves(bases):
         stages.append(search.stage())

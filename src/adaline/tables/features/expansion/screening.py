@@ -28,19 +28,22 @@ def evidence_gains(chi_squares: np.ndarray, signals: np.ndarray, targets: int) -
     return (chi_squares * (signals / (1 + signals)) - targets * np.log1p(signals)) / 2
 
 
-def screen_curves(bases: dict[int, FittedBasis], x: np.ndarray, residuals: np.ndarray, budget: int) -> list[Candidate]:
-    """A curve for each of `bases`. Where the `budget` of features is short, the columns that bend most get most."""
-    rows, targets = residuals.shape
+def screen_curves(
+    bases: dict[int, FittedBasis], x: np.ndarray, residuals: np.ndarray, budget: int, least_gain: float | None = None
+) -> list[Candidate]:
+    """A curve for each of `bases`, or for those that add at least `least_gain` to the log evidence.
+
+    Where the `budget` of features is short, the columns that bend most get most.
+    """
+    rows = len(residuals)
     counts = {key: len(fitted.priors) - 1 for key, fitted in bases.items()}  # the line is a plain feature already
-    if sum(counts.values()) > budget:
+    if sum(counts.values()) > budget or least_gain is not None:
         expected = {}
         for key, fitted in bases.items():
-            chi_squares = np.sum((fitted.basis.evaluate(x)[1:] @ residuals) ** 2, axis=1) / (
-                rows * np.mean(residuals**2)
-            )
-            gains = evidence_gains(chi_squares, np.outer(SIGNALS, fitted.priors[1:]), targets).sum(axis=1)
-            expected[key] = np.sqrt(SIGNALS[gains.argmax()] + SIGNALS[3]) * fitted.priors[1:]
-        counts = share_out(expected, budget)
+            gains = _curve_gains(fitted, x, residuals)
+            if least_gain is None or gains.max() > least_gain:
+                expected[key] = np.sqrt(SIGNALS[gains.argmax()] + SIGNALS[3]) * fitted.priors[1:]
+        counts = share_out(expected, budget) if expected else {}
     variance = max(0.3 / max(1, len(counts)), 5 / rows)  # only a start: from above, the evidence converges quickly
     return [
         Candidate(
@@ -52,6 +55,15 @@ def screen_curves(bases: dict[int, FittedBasis], x: np.ndarray, residuals: np.nd
         )
         for key, count in counts.items()
     ]
+
+
+def _curve_gains(fitted: FittedBasis, x: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The log evidence that the curve adds to the column's straight line, at each of `SIGNALS`."""
+    (rows, targets), values = residuals.shape, fitted.basis.evaluate(x)
+    line, waves = values[0], values[1:]
+    residuals = residuals - np.outer(line, line @ residuals / rows)  # a penalty leaves some of the line in them
+    chi_squares = np.sum((waves @ residuals) ** 2, axis=1) / (rows * np.mean(residuals**2))
+    return evidence_gains(chi_squares, np.outer(SIGNALS, fitted.priors[1:]), targets).sum(axis=1)
 
 
 def share_out(merits: dict[int, np.ndarray], budget: int) -> dict[int, int]:

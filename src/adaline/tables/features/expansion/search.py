@@ -32,6 +32,7 @@ _NUMBERS, _INDICATORS, _CURVES, _INTERACTIONS, _WEAK_PAIRS = range(5)
 # For each family. Plain features share a penalty and so do weak pairs; each tested interaction has its own.
 _POOLING = (1e6, 1e6, 2.0, 1e-6, 1e6)
 _NUMBER_POOLING = 3.0  # later, a number with a large effect may get a lighter penalty than the others
+_ROWS_PER_OWN_PENALTY = 10
 _MIN_CURVE_DOF, _MIN_INTERACTION_DOF, _MIN_WEAK_DOF = 0.02, 0.1, 0.01  # a feature that is shrunk further is removed
 _MIN_TERM_EVIDENCE = -0.5  # below 0, since many faint curves can help together
 _CANCELLING_WEIGHT = 1.5  # standardised; a feature that alone explains all of the target has 1
@@ -43,7 +44,8 @@ _MIN_LOG_BAYES_FACTOR = 5.0  # over the plain model, since leave-one-out error a
 # In standard errors. They are higher than usual because the terms were fitted to the rows that test them.
 _MIN_SCORE = 3.7
 _MIN_PICKED_SCORE = 5.0  # with interactions, which are picked for their scores
-_MIN_SIGN_SCORE = 6.5  # for the changes' signs alone, in which a few wild rows cannot hide a broad gain
+_MIN_WINSORISED_SCORE = 6.5  # in which a few wild rows cannot hide a broad gain
+_CHANGE_LIMIT, _TERM_LIMIT = 2.0, 3.0  # where it winsorises, in mean absolute values
 
 
 class Stage(NamedTuple):
@@ -55,10 +57,17 @@ class Stage(NamedTuple):
     interactions: int  # that were picked by a test
 
 
+class Start(NamedTuple):
+    """The tuning of the plain model, for a search on nearly the same rows."""
+
+    variances: np.ndarray
+    pooling: tuple[float, ...]
+
+
 class Search:
     """The growing model. The ridge's first groups are the plain `groups`, and the others are `terms`."""
 
-    def __init__(self, sample: Block, groups: Sequence[Group], calibrated: bool) -> None:
+    def __init__(self, sample: Block, groups: Sequence[Group], calibrated: bool, start: Start | None = None) -> None:
         self.x, self.groups = np.asfortranarray(sample.x, dtype=np.float64), groups
         self.plain = self.x.shape[1]
         self.targets = _targets(sample.y)
@@ -75,11 +84,19 @@ class Search:
             values = (self.x[:, group.features] / self.scales[group.features]).T
             family = _NUMBERS if group.is_number else _INDICATORS
             self.ridge.add_group(values, np.ones(len(values)), np.arange(len(values)), 1 / self.plain, family)
+        if start:
+            self.ridge.variance, self.pooling = start.variances.copy(), start.pooling
+            self.ridge.tune(self.pooling, steps=3)
+        else:
+            self._tune_plain(len(numbers))
+
+    def _tune_plain(self, numbers: int) -> None:
         self.pooling = _POOLING
         self.ridge.tune(self.pooling, steps=12)
         if self.ridge.try_lighter_penalties():
             self.ridge.tune(self.pooling, steps=12)
-        if numbers and not self.cancelling():  # weights that cancel one another need the same penalty
+        # Penalties of their own would fit the noise where rows are few, and upset weights that cancel one another.
+        if 0 < numbers * _ROWS_PER_OWN_PENALTY <= self.ridge.rows and not self.cancelling():
             self.pooling = (_NUMBER_POOLING, *_POOLING[1:])
             self.ridge.tune(self.pooling, steps=6, tolerance=self._tolerance)
 
@@ -101,11 +118,13 @@ class Search:
 
     def add_curves(self, bases: dict[int, FittedBasis]) -> bool:
         numbers = {key: fitted for key, fitted in bases.items() if isinstance(fitted.basis, SplineBasis)}
-        if not numbers:
-            return False
         residuals = self.ridge.residuals() * self.ridge.root_weights[:, None]
-        for candidate in screen_curves(numbers, self.x, residuals, MAX_CURVE_FEATURES):
+        # Columns that were picked for their straight effect would get curves that only fit the same chance again.
+        least_gain = float(np.log(len(self.groups))) if len(self.groups) > MAX_COLUMNS else None
+        for candidate in screen_curves(numbers, self.x, residuals, MAX_CURVE_FEATURES, least_gain):
             self._add(candidate, _CURVES)
+        if len(self.ridge) == self.plain:
+            return False
         self.ridge.tune(self.pooling, steps=6)
         self._prune()
         return len(self.ridge) > self.plain
@@ -203,7 +222,7 @@ class Search:
         # Where the added features rest on noisy rows, chance alone gains so many times more.
         inflation = float(added @ ratios[self.plain :] / added.sum()) if added.any() else 0.0
         charge = _CHARGE_FOR_EXPANDING + sum(max(_CHARGE_FOR_AN_INTERACTION, -2 * own) for own in log_odds)
-        log_evidence = ridge.log_evidence + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR * inflation)
+        log_evidence = ridge.log_evidence + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR)
         errors = self.targets - probabilities if self.by_log_loss else errors
         variances = ridge.prior_variances / ratios
         return Stage(deviance + inflation * charge, log_evidence, ridge.features, variances, errors, len(log_odds))
@@ -215,17 +234,23 @@ class Search:
         the stage's changes follow the plain model's errors, in units of those same rows' errors.
         """
 
-        def score(direction: np.ndarray) -> float:
-            before, after = (np.vecdot(own.errors, direction) * self.ridge.row_weights for own in (plain, stage))
+        def score(winsorised: bool) -> float:
+            change = plain.errors - stage.errors
+            change = _winsorised(change, change, _CHANGE_LIMIT) if winsorised else change
+            terms = np.array([np.vecdot(own.errors, change) * self.ridge.row_weights for own in (plain, stage)])
+            before, after = _winsorised(terms, terms[0], _TERM_LIMIT) if winsorised else terms
             # A geometric mean of the two sandwich variances, so that few rows suffice where the stage fits them well.
             deviation = np.sqrt(np.linalg.norm(before) * np.linalg.norm(after))
             return float(before.sum() / (deviation + np.finfo(float).tiny))
 
-        change = plain.errors - stage.errors
         least = _MIN_PICKED_SCORE if stage.interactions else _MIN_SCORE
-        return stage.log_evidence > plain.log_evidence and (
-            score(change) > least or score(np.sign(change)) > _MIN_SIGN_SCORE
-        )
+        passed = score(winsorised=False) > least or score(winsorised=True) > _MIN_WINSORISED_SCORE
+        return passed and stage.log_evidence > plain.log_evidence
+
+
+def _winsorised(values: np.ndarray, typical: np.ndarray, limit: float) -> np.ndarray:
+    reach = limit * np.abs(typical).mean()
+    return values.clip(-reach, reach)
 
 
 def _targets(y: np.ndarray) -> np.ndarray:
