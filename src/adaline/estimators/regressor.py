@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from adaline.errors import InputError
 from adaline.estimators.base import BaseAdaline
@@ -157,6 +156,8 @@ class AdalineRegressor(RegressorMixin, BaseAdaline):
         return self._predict(X)
 
     def _metric(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        from sklearn.metrics import r2_score  # its import would add a twentieth to a first fit
+
         return r2_score(y, predicted, sample_weight=sample_weight)
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:

@@ -38,10 +38,14 @@ def _partner(seed: np.uint64, count: int, i: int) -> np.uint64:
     return np.uint64(min(i, int(fraction * (i + 1))))
 
 
-@kernel
 def shuffle(order: np.ndarray, seed: np.uint64) -> None:
-    """The Fisher–Yates shuffle. Drawing the places apart from swapping lets many swaps wait for memory at once."""
-    partners = np.empty(_DRAWN_AT_ONCE, np.uint64)
+    """The Fisher–Yates shuffle."""
+    _shuffle(order, seed, np.empty(_DRAWN_AT_ONCE, np.uint64))
+
+
+@uncounted_kernel
+def _shuffle(order: np.ndarray, seed: np.uint64, partners: np.ndarray) -> None:
+    """Drawing the places apart from swapping lets many swaps wait for memory at once."""
     for top in range(len(order) - 1, 0, -_DRAWN_AT_ONCE):
         count = min(_DRAWN_AT_ONCE, top)
         for k in range(count):
