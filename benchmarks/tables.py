@@ -172,11 +172,13 @@ def in_memory() -> Iterator[Row]:
 def start_up() -> Iterator[Row]:
     ours, theirs = best_process(ADALINE, "train", lecture.DATA), best_process("import sklearn.linear_model")
     yield Row("`train`, iris", ours.seconds, "`import sklearn.linear_model`", theirs.seconds)
+    floor = best_process("import sklearn.base").seconds  # every scikit-learn estimator needs it
     for solver, peer in (("exact", "Ridge"), ("online", "SGDRegressor")):
         ours = best_process(FIRST_FIT.format(f"import adaline; model = adaline.AdalineRegressor('{solver}')"))
         theirs = best_process(FIRST_FIT.format(f"from sklearn import linear_model; model = linear_model.{peer}()"))
         assert ours.output == theirs.output
-        yield Row(f"import and first {solver} `fit`, 1,000 × 10", ours.seconds, f"`{peer}`", theirs.seconds)
+        job = f"import and first {solver} `fit`, 1,000 × 10"
+        yield Row(job, ours.seconds, f"`{peer}`", theirs.seconds, 2, floor, "the limit is `import sklearn.base` alone")
 
 
 def run() -> Iterator[Row]:
