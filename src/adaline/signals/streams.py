@@ -53,6 +53,11 @@ class Outcome:
     lines: list[tuple[float, float, float]] = field(default_factory=list)  # Hz, and dB high before and after
 
 
+def by_channel(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Before and after × channels × samples, laid out in that order so that sums over time are quick."""
+    return np.stack([before.T, after.T], out=np.empty((2, *before.shape[::-1])))
+
+
 def drain(
     pairs: Iterable[tuple[np.ndarray, np.ndarray]],
     outcome: Outcome,
@@ -63,9 +68,10 @@ def drain(
     for before, after in pairs:
         for watch in filter(None, watchers):
             watch(before, after)
+        both = by_channel(before, after)
         if not outcome.samples:
-            origin = before.mean(axis=0, dtype=float)
-        both = np.stack([before.T, after.T]) - origin[:, None]
+            origin = both[0].mean(axis=1, keepdims=True)
+        both -= origin
         sums, squares = sums + both.sum(axis=2), squares + np.vecdot(both, both)
         outcome.samples += len(before)
     power_before, power_after = (squares - sums**2 / max(outcome.samples, 1)).sum(axis=1)

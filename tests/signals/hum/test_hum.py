@@ -66,7 +66,7 @@ def test_lines_in_real_ecgs_end_level_with_the_spectrum(shared, name, rate, main
     assert set(heights) == lines and all(-6 < after < 3 for _, after in heights.values())
     heights = line_heights(ecg[8 * rate :], live(ecg, rate)[8 * rate :], rate, mains)
     print("live", heights)
-    assert all(-6 < after < 4 for _, after in heights.values())
+    assert all(-6 < after < 3 for _, after in heights.values())
 
 
 @both_ways
@@ -89,6 +89,54 @@ def test_hum_that_jumps_in_phase_as_in_joined_epochs_is_removed():
     signal = brain_waves(60, 250, 4) + 2 * np.cos(2 * np.pi * 60 * np.arange(15_000)[:, None] / 250 + jumps)
     before, after = line_heights(signal, remove_hum(signal, 250), 250, 60)[60]
     assert before > 20 and -6 < after < 3
+
+
+def test_live_follows_the_jumps_that_lost_samples_make():
+    kept = np.arange(60 * 250) % 1750 != 1749
+    wanted, hum = brain_waves(60, 250, 4)[kept], 10 * wandering_hum(60, 250, 60, [1], 4)[kept]
+    cleaned = live(wanted + hum, 250)
+    before, after = line_heights((wanted + hum)[2000:], cleaned[2000:], 250, 60)[60]
+    assert before > 35 and -6 < after < 5 and decibels(hum[2000:], (cleaned - wanted)[2000:]) > 17
+
+
+@both_ways
+@pytest.mark.parametrize("channels", [3, 9])
+def test_a_channel_stuck_at_one_value_is_not_taken_for_hum(clean, channels):
+    signal = brain_waves(30, 250, channels) + 3 * wandering_hum(30, 250, 60, [1], channels)
+    signal[:, 1] = 187_500.1
+    cleaned = clean(signal, 250)
+    assert_array_equal(cleaned[:, 1], signal[:, 1])
+    assert -6 < line_heights(signal[2000:], cleaned[2000:], 250, 60)[60][1] < 3
+
+
+def test_a_faint_line_in_one_channel_is_found_in_a_long_recording():
+    heights = []
+    for seed in range(8):
+        signal = np.random.default_rng(seed).normal(size=(120 * 250, 1))
+        signal[:, 0] += buzz(np.full(len(signal), 50.01), 250, [0.105])
+        heights += line_heights(signal, remove_hum(signal, 250), 250, 50).values()
+    assert len(heights) > 5 and all(before < 9 and -6 < after < 3 for before, after in heights)
+
+
+def test_the_mains_itself_ends_level_with_the_spectrum(shared):
+    mains, rate = soundfile.read(shared / "hum" / "mains.wav", always_2d=True)
+    heights = line_heights(mains, remove_hum(mains, rate), rate, 50)
+    print("mains", heights)
+    assert len(heights) == 4 and all(-6 < after < 3 for _, after in heights.values())
+
+
+def test_the_search_starts_again_when_hum_gives_way_to_another():
+    time, wanted = np.arange(300 * 250) / 250, brain_waves(300, 250, 1)[:, 0]
+    left = remove_hum(wanted + 5 * np.sin(2 * np.pi * np.where(time < 30, 50, 60) * time), 250) - wanted
+    assert left[time < 29].std() < 0.3 and left[time > 60].std() < 0.3
+
+
+@both_ways
+def test_real_music_keeps_its_notes_beside_hum(shared, clean):
+    both, rate = soundfile.read(shared / "echo" / "far_music.flac")
+    music = both[:, 1]
+    hum = 0.1 * music.std() * buzz(np.full(len(music), 60.02), rate, [1, 0.3, 0.5])
+    assert decibels(music[8 * rate :], (clean(music + hum, rate) - music)[8 * rate :]) > 32
 
 
 def test_hum_in_one_of_many_channels_is_found_and_the_others_are_spared():
@@ -160,7 +208,7 @@ def test_a_brief_recording_is_cleaned(seconds, mains):
     assert_array_equal(remove_hum(noise, 500), noise)
 
 
-@pytest.mark.parametrize("length", [8_999, 9_000, 9_001, 15_003, 20_000])
+@pytest.mark.parametrize("length", [8_999, 9_000, 9_001, 15_003, 89_999, 90_000, 100_001])
 def test_no_seam_shows_between_stretches(length):
     hum = buzz(np.full(length, 60.02), 250, [1])
     assert abs(remove_hum(hum, 250)).max() < 0.01
@@ -242,6 +290,13 @@ def test_blocks_channels_types_and_scales_agree():
     )
     assert_allclose(remove_hum(signal * [1e-12, 1e9], 1000) * [1e12, 1e-9], whole, atol=1e-8)
     assert remove_hum(signal.astype("f4"), 1000).dtype == "f4"
+
+
+@pytest.mark.parametrize(("seconds", "channels"), [(400, 1), (40, 64)])
+def test_long_recordings_give_the_same_in_blocks_and_on_threads(seconds, channels):
+    signal = brain_waves(seconds, 1000, channels) + wandering_hum(seconds, 1000, 50, [3], channels)
+    blocks = [after for _, after in hum_blocks(np.array_split(signal, 37), None, Outcome(1000))]
+    assert_allclose(np.concatenate(blocks), remove_hum(np.asfortranarray(signal), 1000), rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("length", [0, 1, 500])

@@ -1,6 +1,11 @@
 """How far each line of hum stands above the spectrum beside it."""
 
+from functools import lru_cache
+
 import numpy as np
+from scipy import fft
+
+from adaline.signals.streams import by_channel
 
 BESIDE = (2.0, 4.0)  # Hz from a line, where the level is measured
 
@@ -18,7 +23,7 @@ class LineMeter:
         self._power: np.ndarray | None = None
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> None:
-        waiting = np.stack([before.T, after.T])
+        waiting = by_channel(before, after)
         if self._waiting is not None:
             waiting = np.concatenate([self._waiting, waiting], axis=2)
         while waiting.shape[2] >= self._segment:
@@ -43,9 +48,17 @@ class LineMeter:
         return lines
 
 
+@lru_cache(maxsize=1)
+def _window(length: int) -> np.ndarray:
+    return np.hanning(length + 1)[:-1].astype(np.float32)
+
+
 def _periodogram(both: np.ndarray) -> np.ndarray:
-    length = both.shape[2]
-    spectra = np.fft.rfft((both - both.mean(axis=2, keepdims=True)) * np.hanning(length + 1)[:-1])
-    power = (spectra.real**2 + spectra.imag**2).sum(axis=1)
+    """In single precision, which shows lines up to 130 dB high."""
+    length, unit = both.shape[2], max(both.max(), -both.min()) or 1.0
+    windowed = np.empty(both.shape, np.float32)
+    np.divide(both - both.mean(axis=2, keepdims=True), unit, out=windowed)
+    windowed *= _window(length)
+    power = (np.abs(fft.rfft(windowed, overwrite_x=True)) ** 2).sum(axis=1) * np.float64(unit) ** 2
     power[:, 1 : (length + 1) // 2] *= 2  # the negative frequencies
     return power
