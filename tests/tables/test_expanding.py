@@ -335,3 +335,13 @@ def test_a_wide_table_gains_its_one_curve_and_no_other(rows, columns):
     model, new = train_table(table(law, rows, columns), expand=True), table(law, 500, columns, seed=1)
     assert [own["name"] for own in model.summary["effects"] if own["kind"] == "curve"] == ["x0"]
     assert model.evaluate(new)["mse"] < train_table(table(law, rows, columns)).evaluate(new)["mse"] / 2
+
+
+def test_a_class_too_rare_for_an_even_sample_gets_its_curve(monkeypatch):
+    monkeypatch.setattr("adaline.tables.features.expansion.sample.MAX_SAMPLE_ROWS", 1000)
+
+    def law(a, b, _):
+        return (np.abs(a) < 0.4) & (np.random.default_rng(len(a)).uniform(size=len(a)) < 0.015)
+
+    model = train_table(table(law, 40_000, 3), expand=True)  # an even sample would hold three of its rows
+    assert model.evaluate(table(law, 30_000, 3, seed=1))["auc"] > 0.85

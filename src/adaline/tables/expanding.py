@@ -16,7 +16,7 @@ from adaline.linear.settings import Settings
 from adaline.linear.statistics.rows import Block, Rows
 from adaline.tables.features.expansion.choice import choose
 from adaline.tables.features.expansion.effects import rank_effects, split_model
-from adaline.tables.features.expansion.sample import draw_sample, independent_rows, sample_size
+from adaline.tables.features.expansion.sample import draw_sample, independent_rows, reweighted, sampling_rates
 from adaline.tables.schema import Schema
 
 _RANKED_ROWS = 4_000  # these give an effect to within a few per cent
@@ -61,7 +61,8 @@ def check_expandable(features: int, settings: Settings) -> None:
 def expand_schema(schema: Schema, rows: Rows, settings: Settings) -> Expanded:
     """`rows` have the plain features of `schema`. Where no curve or pair gains, the settings stay as they are."""
     check_expandable(rows.features, settings)
-    drawn = draw_sample(rows, sample_size(rows.features))
+    rates = sampling_rates(rows)
+    drawn = draw_sample(rows, rates)
     if not len(drawn.y):
         raise InputError(f"Too few rows have a weight above zero for {option('expand', True)} to choose from.")
     sample = independent_rows(drawn, schema.groups)
@@ -69,9 +70,11 @@ def expand_schema(schema: Schema, rows: Rows, settings: Settings) -> Expanded:
         factors = class_factors(settings, np.bincount(sample.y, sample.weight, len(schema.classes)))
         sample = sample._replace(weight=factors[sample.y] * sample.weight)
     expansion, alpha = choose(sample, schema.groups, settings.calibrate)
+    # Among all rows a rare class is rarer than in the sample, and what each feature adds is smaller by as much.
+    alpha *= float(rates.max() / rates.min())
     if expansion.terms and settings.alpha == "auto":
         settings = replace(settings, alpha=alpha)
     elif expansion.terms and settings.alpha:  # it is for the plain features, and the added ones keep their own
         added = expansion.penalty_scales[rows.features :] * np.sqrt(alpha / float(settings.alpha))
         expansion = replace(expansion, penalty_scales=np.append(schema.penalty_scales, added))
-    return Expanded(replace(schema, expansion=expansion), settings, drawn)
+    return Expanded(replace(schema, expansion=expansion), settings, reweighted(drawn, rates))

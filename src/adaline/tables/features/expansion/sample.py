@@ -18,6 +18,7 @@ MAX_SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 2**24  # rows × features, with the added ones: 134 MB
 _WIDE = 1_500  # with more features, so many rows at most, since each step inverts the smaller of the two squares
 _SEED = 3
+_LEAST_CLASS_SHARE = 0.25  # of an even share of the sample, which each class gets if it has so many rows
 _RECURRING_SHARE = 0.2  # of the distinct rows, whose features recur with another target
 _TRUTH_TABLE_COPIES = 16
 
@@ -27,14 +28,36 @@ def sample_size(features: int) -> int:
     return min(most, _WIDE) if features > _WIDE else most
 
 
-def draw_sample(rows: Rows, size: int) -> Block:
-    """About `size` rows, or all, without those of weight 0. A row's number decides, so a cluster draws the same."""
-    sample = join(rows.reduce(partial(_drawn, size / rows.count), add))
+def sampling_rates(rows: Rows) -> np.ndarray:
+    """The share of each class's rows to draw, or one share for a regression.
+
+    A rare class is drawn more heavily, as in a case-control study: its few rows hold most of what can be learnt.
+    """
+    size = sample_size(rows.features)
+    if rows.class_counts is None or rows.count <= size:
+        return np.full(1 if rows.class_counts is None else len(rows.class_counts), min(1.0, size / rows.count))
+    counts = np.maximum(rows.class_counts, 1)
+    rates = np.clip(_LEAST_CLASS_SHARE * size / len(counts) / counts, size / rows.count, 1)
+    common = rates == size / rows.count
+    rates[common] = (size - counts[~common] @ rates[~common]) / counts[common].sum()
+    return rates
+
+
+def draw_sample(rows: Rows, rates: np.ndarray) -> Block:
+    """Rows at the `sampling_rates`, without those of weight 0. A row's number decides, so a cluster draws the same."""
+    sample = join(rows.reduce(partial(_drawn, rates), add))
     return sample if sample.numbers is None else sample.take(np.argsort(sample.numbers, kind="stable"))
 
 
-def _drawn(share: float, block: Block) -> list[Block]:
-    wanted = uniform_draws(block, _SEED) < share
+def reweighted(sample: Block, rates: np.ndarray) -> Block:
+    """The sample with weights under which it stands for all rows again."""
+    if not np.ptp(rates):
+        return sample
+    return sample._replace(weight=(1 if sample.weight is None else sample.weight) / rates[sample.y])
+
+
+def _drawn(rates: np.ndarray, block: Block) -> list[Block]:
+    wanted = uniform_draws(block, _SEED) < rates[block.y if block.y.ndim == 1 else 0]
     block = block.take(np.flatnonzero(wanted if block.weight is None else wanted & (block.weight > 0)))
     return [block._replace(x=block.x.toarray()) if is_sparse(block.x) else block]
 

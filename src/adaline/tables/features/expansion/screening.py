@@ -10,6 +10,7 @@ from adaline.tables.features.expansion.bases import FittedBasis
 
 MIN_GAIN = 1.5e-4  # a feature that lowers the error by less than this share is not worth its cost
 SIGNALS = 4.0 ** np.arange(-1, 6)  # the values tried for rows × a term's variance, over the noise
+_CLEAR_GAIN = 3.0  # in log evidence; a column that bends less gets no larger share of a short budget
 
 
 class Candidate(NamedTuple):
@@ -33,7 +34,7 @@ def screen_curves(
 ) -> list[Candidate]:
     """A curve for each of `bases`, or for those that add at least `least_gain` to the log evidence.
 
-    Where the `budget` of features is short, the columns that bend most get most.
+    Where the `budget` of features is short, the columns that clearly bend get most.
     """
     rows = len(residuals)
     counts = {key: len(fitted.priors) - 1 for key, fitted in bases.items()}  # the line is a plain feature already
@@ -42,7 +43,8 @@ def screen_curves(
         for key, fitted in bases.items():
             gains = _curve_gains(fitted, x, residuals)
             if least_gain is None or gains.max() > least_gain:
-                expected[key] = np.sqrt(SIGNALS[gains.argmax()] + SIGNALS[3]) * fitted.priors[1:]
+                signal = SIGNALS[gains.argmax()] if gains.max() > _CLEAR_GAIN else 0.0
+                expected[key] = np.sqrt(signal + SIGNALS[3]) * fitted.priors[1:]
         counts = share_out(expected, budget) if expected else {}
     variance = max(0.3 / max(1, len(counts)), 5 / rows)  # only a start: from above, the evidence converges quickly
     return [

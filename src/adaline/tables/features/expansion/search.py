@@ -76,6 +76,7 @@ class Search:
         weights = None if sample.weight is None or not np.ptp(sample.weight) else sample.weight / self.mean_weight
         self.ridge = GroupedRidge(self.targets, weights, self.plain + MAX_ADDED_FEATURES)
         self.terms: dict[int, Term] = {}
+        self._hindsight = 0.0  # the log evidence that came only from removing the terms that had failed
         self.log_odds: dict[int, float] = {}
         self.scales = np.full(self.plain, INDICATOR_SCALE)
         numbers = [group.features.start for group in groups if group.is_number]
@@ -207,7 +208,9 @@ class Search:
         wanted = ridge.dof > np.where(ridge.family[group] == _INTERACTIONS, _MIN_INTERACTION_DOF, _MIN_CURVE_DOF)
         wanted &= (ridge.dof + chi_squares > MIN_GAIN * ridge.rows) & (evidence[group] > _MIN_TERM_EVIDENCE)
         wanted[: self.plain] = True
+        before = ridge.log_evidence
         ridge.keep(wanted)
+        self._hindsight += max(0.0, ridge.log_evidence - before)
 
     def stage(self) -> Stage:
         """The model as it stands, and how well it can be expected to do on new rows."""
@@ -222,7 +225,7 @@ class Search:
         # Where the added features rest on noisy rows, chance alone gains so many times more.
         inflation = float(added @ ratios[self.plain :] / added.sum()) if added.any() else 0.0
         charge = _CHARGE_FOR_EXPANDING + sum(max(_CHARGE_FOR_AN_INTERACTION, -2 * own) for own in log_odds)
-        log_evidence = ridge.log_evidence + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR)
+        log_evidence = ridge.log_evidence - self._hindsight + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR)
         errors = self.targets - probabilities if self.by_log_loss else errors
         variances = ridge.prior_variances / ratios
         return Stage(deviance + inflation * charge, log_evidence, ridge.features, variances, errors, len(log_odds))
