@@ -119,6 +119,11 @@ def test_an_exact_line_stays_a_line_and_goes_on():
     assert_allclose(model.predict({"x0": [100], "x1": [0], "x2": [0]}), 201)
 
 
+def test_a_curve_is_not_reported_as_collinear_with_its_column():
+    x = np.linspace(-2, 2, 500)
+    assert train_table({"x": x, "y": np.abs(x) + x}, expand=True).summary["notes"] == []
+
+
 def test_a_product_of_skewed_numbers_is_learnt():
     x = np.random.default_rng(0).lognormal(size=(300, 2))
     model = train_table({"width": x[:, 0], "depth": x[:, 1], "area": x.prod(axis=1)}, expand=True)

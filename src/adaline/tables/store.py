@@ -17,6 +17,9 @@ from adaline.tables.readers.table import Table
 from adaline.tables.spool import Spool, SpoolSource
 from adaline.tables.survey import Survey, TableStatistics
 
+# Expanded rows are slow to encode again, so they may fill this many times the memory, as their search's sample did.
+_EXPANDED_ROOM = 4
+
 
 class Store(Protocol):
     """On this machine or on a cluster. The first call is to `survey`, which also numbers the rows."""
@@ -60,7 +63,8 @@ class LocalStore:
 
     def source(self, encoder: Encoder, rows: int) -> Source:
         stays_sparse = self._sparse and not encoder.schema.is_expanded
-        if stays_sparse or self._spool.fits_in_memory(rows * len(encoder.schema.features)):
+        size = rows * len(encoder.schema.features) // (_EXPANDED_ROOM if encoder.schema.is_expanded else 1)
+        if stays_sparse or self._spool.fits_in_memory(size):
             return ArraySource(join([encoder(values)[0] for values in self._spool]))
         return SpoolSource(self._spool, encoder, self._progress)
 

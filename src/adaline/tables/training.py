@@ -163,6 +163,8 @@ def _named_notes(fit: Fit, schema: Schema, std: np.ndarray) -> list[Note]:
         for note in fit.notes
         if (own := tuple(sorted(set(note.features) - one_hot))) or note.kind != "collinear"
     ]
+    plain = len(schema.plain_features)  # a curve overlaps its column's line by design, which is nothing to report
+    notes = [note for note in notes if max(note.features, default=-1) < plain]
     unused = ~fit.model.weights.any(axis=0) & ~np.any([problem.std for problem in fit.problems], axis=0)
     if unused.any():
         notes.append(Note("remark", "Constant, and so given weight 0: {features}.", tuple(np.flatnonzero(unused))))
