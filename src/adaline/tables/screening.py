@@ -122,11 +122,11 @@ class RowScreen:
             slot = self._slots[self._target.position]
             return values.codes[:, slot], values.levels[slot]
         numbers = self._slots.numbers(values, self._target.position)
-        labels = np.unique(numbers[: 32 * most])
-        if len(labels) <= most + 1:  # else it is plainly a quantity, and sorting is spared
-            labels = np.unique(numbers)
-        labels = labels[~np.isnan(labels)][:most]
-        codes = np.searchsorted(labels, numbers)
+        counted = numbers[: 32 * most]
+        if len(labels := np.unique(counted)) <= most + 1:  # else it is plainly a quantity, and the rest need no codes
+            labels = np.unique(counted := numbers)
+        labels, codes = labels[~np.isnan(labels)][:most], np.full(len(numbers), most)
+        codes[: len(counted)] = np.searchsorted(labels, counted)
         return np.where(codes < len(labels), codes, -1), [as_label(label) for label in labels.tolist()]
 
     def _targets(self, values: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
