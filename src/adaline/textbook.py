@@ -28,7 +28,7 @@ class Adaline:
     Parameters
     ----------
     eta : float
-        The step. It multiplies a sum over the rows, so more rows need a smaller one.
+        The learning rate. It multiplies a sum over the rows, so more rows need a smaller one.
     n_iter : int
         The number of epochs.
     on_divergence : {"raise", "warn"}
@@ -66,7 +66,7 @@ class Adaline:
         return f"Adaline(eta={self.eta!r}, n_iter={self.n_iter!r}{warns})"
 
     def train(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from zeros.
+        """Train the neuron, starting from zero weights.
 
         Parameters
         ----------

@@ -217,7 +217,7 @@ class BaseAdaline(BaseEstimator):
             self._learnt, self._coef, self._intercept = learnt, None, None
             plain = not (isinstance(learnt, Fitted) or hasattr(self, "feature_names_in_") or learnt.notes)
             self._plain = (1, self.n_features_in_) if plain else None
-        if settings.method != "exact":  # which is solved only when asked, and whose early blocks are always too few
+        if settings.method != "exact":  # that is solved lazily, and its first blocks always have too few rows
             self._warn(skipped="unreliable", stacklevel=4)
         return self
 
@@ -398,5 +398,5 @@ class BaseAdaline(BaseEstimator):
 
     @property
     def notes_(self) -> list[str]:
-        """Remarks on the fit: collinear features, no rows to spare, a gap left to the optimum, divergence."""
+        """Remarks on the fit: collinear features, too few rows, divergence, or a descent that stopped short."""
         return [note.named(self._feature_names).text for note in self._state.notes]

@@ -75,7 +75,7 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
         takes pairs for up to 20 classes, if each pair has at least 2·(features + 1) rows.
     calibrate : bool, default=False
         Fit a logistic map from held-out outputs to probabilities. The classifier then has `predict_proba`, and
-        predicts the likeliest class. The map takes the rows themselves, so there is no `partial_fit`.
+        predicts the likeliest class. Calibration needs the training rows, so there is no `partial_fit`.
 
     Attributes
     ----------
@@ -158,7 +158,7 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
     def _settings(self) -> Settings:
         weights = self.class_weight
         if isinstance(weights, Mapping):
-            # A fold may lack a class, but with other classes unweighted too, an unknown key is a slip.
+            # A fold may lack a class, but with other classes unweighted too, an unknown key is a typo.
             unknown = [label for label in weights if label not in self._code_of]
             if unknown and len(weights) - len(unknown) < len(self.classes_):
                 raise InputError(
@@ -207,7 +207,7 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
         """Learn from one more block of rows.
 
         The exact and batch solvers give the model that `fit` would give on all the rows so far. The online solver
-        steps on from the current weights, and so follows a drift.
+        continues from the current weights, and so follows data that changes over time.
 
         Parameters
         ----------
@@ -317,7 +317,7 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
         return np.average(labels == predicted, weights=sample_weight)
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
-        """The accuracy: the share of rows whose class is predicted rightly.
+        """The accuracy: the share of rows whose class is predicted correctly.
 
         Parameters
         ----------

@@ -52,7 +52,7 @@ class Fitted:
     def statistics_stream(self) -> StatisticsStream:
         if not self.fit.class_statistics[0].has_gram:
             raise InputError(
-                "This fit worked on the rows and kept no Gram matrix that partial_fit could add to. "
+                "partial_fit cannot continue from this fit, which did not keep the Gram matrix that it would add to. "
                 f"Use partial_fit from the first block on, or {option('solver', 'online')}."
             )
         return StatisticsStream(self.shape, self.fit.class_statistics)

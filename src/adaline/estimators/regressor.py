@@ -119,7 +119,7 @@ class AdalineRegressor(RegressorMixin, BaseAdaline):
         """Learn from one more block of rows.
 
         The exact and batch solvers give the model that `fit` would give on all the rows so far. The online solver
-        steps on from the current weights, and so follows a drift.
+        continues from the current weights, and so follows data that changes over time.
 
         Parameters
         ----------

@@ -68,7 +68,7 @@ def _settled(problem: Problem) -> Problem:
 
 
 class _Surface:
-    """What the two ways share: the rate, and the tests for convergence and divergence."""
+    """What descent on the Gram matrix and on the rows share: the rate, and the tests for convergence and divergence."""
 
     largest_eigenvalue: float
     cap: int
@@ -84,7 +84,7 @@ class _Surface:
         return 1 / self.largest_eigenvalue if self.largest_eigenvalue > 0 else np.inf
 
     def _rate(self, given: float | None) -> float:
-        """Half the limit settles the steepest direction in one step, and overshoots in none."""
+        """Half the stable rate converges along the top eigenvector in one step, and overshoots along none."""
         return given or (self.stable_rate / 2 if self.largest_eigenvalue > 0 else 1.0)
 
     def _size(self, start_objective: np.ndarray) -> np.ndarray:
@@ -179,7 +179,7 @@ class GramSurface(_Surface):
             return Descent(point, np.maximum(losses, 0.0), history, rate, _rise_in(risen), overflowed)
 
     def _epochs_to_converge(self, decay: np.ndarray, squares: np.ndarray, start_objective: np.ndarray, cap: int) -> int:
-        """Directions that only the rounding of the input has made are not waited for."""
+        """Directions whose eigenvalues are only the input's rounding need not converge."""
         problem, tolerance = self.problem, self._tolerance(start_objective)
         noise = np.append(0.0, problem.noise(problem.scaler))[self.free]
         real = squares * (self.eigenvalues > noise**2 @ self.basis**2)[:, None]

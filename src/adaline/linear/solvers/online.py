@@ -17,7 +17,7 @@ from adaline.linear.solvers import online_kernels as kernels
 from adaline.linear.solvers.interface import Descent, Divergence, Job
 from adaline.linear.solvers.online_sweep import workspace
 from adaline.linear.statistics.row_access import kernel_array, kernel_rows
-from adaline.linear.statistics.rows import ArraySource, Block, Rows, is_sparse, join, spans
+from adaline.linear.statistics.rows import ArraySource, Block, Rows, is_sparse, join, spans, stored_values, take_rows
 
 ALLOWED_GAP = 1e-2
 EPOCH_CAP = 1_023
@@ -25,11 +25,12 @@ FINAL_DIVERGENCE_FACTOR = 10  # of the starting error and the target's power, fo
 
 _GOAL = 2e-3  # a run of unknown length stops this share above the optimum, well inside ALLOWED_GAP
 _PERFECT_FIT = 1e-19  # or, where the optimum is 0, at this share of the target's variance
-_NOISE_FLOOR_EPOCHS = 32  # a run this long at a fixed rate that gains nothing has reached its floor of noise
+_NOISE_FLOOR_EPOCHS = 32  # if this many at a fixed rate gain nothing, only the steps' own noise is left
 _FALLING_SHARE = 0.8  # of a run's epochs, over which the derived step falls
 _TILE_VALUES = 2**18  # rows that are fetched at a time; 2 MB, so that they are still in the cache when learnt
-_FETCHING_THREADS = 3  # fetching a tile takes about twice as long as learning it
-_THREADED_ROWS = 10_000  # fewer are learnt sooner than a thread starts
+_SPARSE_TILE_WIDTHS = 16  # stored values for each feature, so that a tile's few sweeps over all weights cost little
+_FETCHING_THREADS = 3  # fetching a tile takes two or three times as long as learning it
+_THREADED_ROWS = 10_000  # learning fewer takes less time than waking a thread
 
 
 class Learner:
@@ -45,7 +46,7 @@ class Learner:
         self.batch = min(settings.batch_size or 1, statistics.count)
         self.weights, self.bias = start[1:].T.copy(), start[0].copy()
         start_mse = problem.mse(start) if np.count_nonzero(start) else problem.mean_square[d:]
-        self.scales = np.maximum(start_mse, problem.mean_square[d:])  # what each neuron's error is held against
+        self.scales = np.maximum(start_mse, problem.mean_square[d:])  # each neuron's error is compared with this
         self.losses, self.points = [start_mse.sum() / len(start_mse)], list[np.ndarray]()
 
         # Limits on an epoch's Σ weight·e²: where the run has diverged, and where it stops.
@@ -73,31 +74,32 @@ class Learner:
 
     @cached_property
     def _derived_steps(self) -> tuple[float, float]:
-        """The first step, and one at which an epoch shrinks a typical direction by e², with next to no noise."""
+        """The first step, and a small one at which an epoch divides the error in a typical direction by about 7."""
         directions, trace = max(1, int(np.count_nonzero(self.powers))), float(self.powers.sum()) or 1.0
         first = 0.5 / (trace / min(self.batch, directions) + float(self.problem.penalty))
         return first, min(first, 2 * self.batch * directions / (self.problem.statistics.count * trace))
 
     def step(self, epoch: float, epochs: int) -> float:
-        """Falls geometrically over a run of epochs, then holds, so that no row counts more than another."""
+        """Twice the rate. A derived one falls geometrically, then stays level so that all rows count alike."""
         if rate := self.problem.settings.learning_rate:
             return 2.0 * float(rate)
-        first, calm = self._derived_steps
-        ratio, falling = calm / epochs / first, ceil(_FALLING_SHARE * epochs)
+        first, small = self._derived_steps
+        ratio, falling = small / epochs / first, ceil(_FALLING_SHARE * epochs)
         before, after = (ratio ** min(1.0, k / falling) for k in (int(epoch), int(epoch) + 1))
         return first * (before + (after - before) * (epoch % 1))
 
     def learn(self, block: Block, order: np.ndarray | None, span: tuple[float, float], epochs: int, lanes: int) -> None:
         """Fetching shuffled rows takes longer than learning them, so threads fetch tiles and take turns to learn."""
         if self.members is not None:
-            learnt = self.members[block.y[:, 0]]
-            order = np.flatnonzero(learnt) if order is None else order[learnt[order]]
+            learnt = self.members.take(block.y[:, 0])
+            order = np.flatnonzero(learnt) if order is None else order.take(np.flatnonzero(learnt.take(order)))
         x, count = block.x, len(block.y if order is None else order)
         if not count:
             return
         first = self.step(span[0], epochs)
         slope = (self.step(span[1], epochs) - first) / count
-        tile_rows = count if is_sparse(x) else _TILE_VALUES // (x.shape[1] + len(self.bias))
+        tile_values = max(_TILE_VALUES, _SPARSE_TILE_WIDTHS * x.shape[1] * is_sparse(x))
+        tile_rows = tile_values // (stored_values(x) // x.shape[0] + len(self.bias))
         tile_rows = min(count, self.batch * max(1, -(-tile_rows // self.batch)))
         if len(self._ones) < tile_rows:
             self._ones = np.ones(tile_rows)  # the weights of unweighted rows
@@ -117,7 +119,7 @@ class Learner:
         """The kernel for these rows, with its data filled in."""
         scaler, sparse = self.problem.scaler, is_sparse(block.x)
         if sparse or isinstance(rows, slice):
-            x, y = block.x[rows], block.y[rows].copy()
+            x, y = take_rows(block.x, rows), np.array(take_rows(block.y, rows))
         else:
             x, y = (np.empty((len(rows), own.shape[1]), own.dtype) for own in (block.x, block.y))
             kernels.gather(block.x, block.y, rows, x, y)
@@ -169,9 +171,9 @@ def _input_powers(problem: Problem) -> np.ndarray:
 
 
 def stable_rate(problem: Problem) -> float:
-    """The largest rate at which no step overshoots its own row, and no outlying target throws the weights far off.
+    """The largest rate at which no step reverses its row's error, and no outlying target moves the weights far.
 
-    At twice this rate the steps only just fail to grow, and their noise piles up without bound.
+    At twice this rate a step no longer shrinks its row's error, so the noise of the steps grows without bound.
     """
     assert problem.rows is not None
     scaler, statistics = problem.scaler, problem.statistics
@@ -217,7 +219,7 @@ def _learners(job: Job) -> list[Learner]:
     )
     for problem, start, (members, table) in zip(job.problems, job.starts, groups, strict=True):
         if settings.init is None and settings.learning_rate is None and settings.fit_intercept:
-            start[0] = problem.statistics.mean[problem.features :]  # or a large offset would shake every weight
+            start[0] = problem.statistics.mean[problem.features :]  # else its large early errors disturb the weights
         learners.append(Learner(problem, start, members, table))
     return learners
 

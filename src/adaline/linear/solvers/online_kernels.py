@@ -1,4 +1,4 @@
-"""The online solver's work on rows whose scaling is already known.
+"""The online solver's compiled loops, for rows whose scaler is already known.
 
 Each `learn_` kernel takes the rows in their order, updates `weights` (neurons × features) and `bias` in
 place, and returns Σ weight·e², stopping early once that passes `plan.most_error`.
@@ -170,7 +170,7 @@ def learn_sparse_rows(
     bias: np.ndarray,
     plan: Plan,
 ) -> float:
-    """Centring and the penalty touch every weight, so they are kept aside: w = scale·own − owed·mean."""
+    """Centring and the penalty touch every weight, so they are applied at the end: w = scale·own − owed·mean."""
     mean = centre * gain
     mean_norm, squares, count = respond(mean, mean), 0.0, len(y)
     for neuron in range(len(bias)):

@@ -48,7 +48,7 @@ class OnlineStream:
         self.retune(settings)
 
     def retune(self, settings: Settings) -> None:
-        """Take up the options that may change in mid-stream."""
+        """Apply the options that may change between calls."""
         if self.multiclass and settings.class_weight == "balanced":
             raise InputError(
                 f"{option('class_weight', 'balanced')} needs every class's count, which an online stream does not "
@@ -89,7 +89,7 @@ class OnlineStream:
         own.weights[:], self._states["bias"] = weights, bias + np.vecdot(weights, own.centre)
 
     def start_from(self, start: np.ndarray, first: Block) -> None:
-        """Start weights are standardised ones, for which the first block's scaling has to stand."""
+        """Start weights are standardised. The stream's scaling is not known yet, so the first block's is used."""
         statistics = block_statistics(Block(first.x, np.empty((len(first.y), 0)), first.weight), diagonal=True)[0]
         weights, bias = Problem(statistics, first.x.shape[1], EPSILON, self.settings).scaler.to_user(start.T)
         self.set_weights(weights.T, bias)
@@ -130,7 +130,7 @@ class OnlineStream:
             self._record(squares / total)
 
     def learn_plain(self, x: np.ndarray, y: Any) -> bool:
-        """The short way for one float64 row and its targets or class code. False if it needs the long way."""
+        """Learn one float64 row, given its targets or class code. False if it needs the checks of `learn`."""
         weight = _NO_WEIGHTS
         if self.multiclass:
             y, weight = self._targets[y], self._class_weights[y]

@@ -79,14 +79,14 @@ class _Response(NamedTuple):
     norm: float
 
 
-# A level costs half its size in excess error: 0.5% on a steady stream.
+# The excess error (misadjustment) is half the level: 0.5% on a steady stream.
 LOWEST_LEVEL, HIGHEST_LEVEL = 0.01, 0.5
 _LEVEL_SPEED = 0.02  # the level needs some 200 agreeing rows to cross its range, so noise alone does not move it far
 _LARGEST_PUSH = 3.0  # an outlier moves the level no more than three ordinary rows do
 _AGREEMENT_ROWS = 100
-_YOUNG_LEVEL = 3.0  # times features / rows: a young stream needs steps of order 1/rows to forget its start
+_YOUNG_LEVEL = 3.0  # times features / rows: early on, steps of order 1/rows are needed to leave the start
 _RUNNING_ERROR_ROWS = 64  # long enough that one outlier is not divergence
-# With a given rate, a column that wakes up late is scaled as if it lay at most this many deviations out.
+# With a given rate, a column that starts to vary late is scaled as if it lay at most this many deviations out.
 _MOST_DEVIATIONS = 4.0
 
 
@@ -204,7 +204,7 @@ def learn_rows(
             error = target - state.bias - output
             squares += row_weight * error * error
             total_weight += row_weight
-            if not rate and move < 1 and error * error > 2 * (error + output) ** 2:  # the weights doubled the e²
+            if not rate and move < 1 and error * error > 2 * (error + output) ** 2:  # the weights doubled e²
                 output -= _forget_unfounded(own, values, columns, row_weight) / (1 - move)
                 error = target - state.bias - output
             agreement = error * (traced + state.bias_trace)
