@@ -62,4 +62,4 @@ def test_one_group_finds_the_penalty_of_bayesian_ridge():
 def test_the_inverse_cholesky_factor(size):
     root = np.random.default_rng(size).normal(size=(size, size))
     matrix = root @ root.T + np.eye(size)
-    assert_allclose(inverse_cholesky(matrix), np.linalg.inv(np.linalg.cholesky(matrix)), atol=1e-10)
+    assert_allclose(inverse_cholesky(matrix.copy()), np.linalg.inv(np.linalg.cholesky(matrix)), atol=1e-10)

@@ -90,7 +90,7 @@ class GroupedRidge:
             if place != feature:
                 self._storage[place] = self._storage[feature]
         in_gram = kept[kept < len(self._gram)]
-        self._gram, self._xty = self._gram[in_gram][:, in_gram], self._xty[kept]
+        self._gram, self._xty = self._gram.take(in_gram, 0).take(in_gram, 1), self._xty[kept]
         self.features = Features(*(part[kept] for part in self.features))
         self.solve()
 
@@ -209,12 +209,15 @@ def _pooled(squares: np.ndarray, dof: np.ndarray, strength: float) -> np.ndarray
 
 
 def inverse_cholesky(matrix: np.ndarray) -> np.ndarray:
-    """The lower triangular F with Fᵀ·F = matrix⁻¹. NumPy has no triangular inverse, so this goes by halves."""
+    """The lower triangular F with Fᵀ·F = matrix⁻¹, in the matrix's place. NumPy has none, so this goes by halves."""
     if len(matrix) <= _SMALL_MATRIX:
-        return np.linalg.inv(np.linalg.cholesky(matrix))
-    half, factor = len(matrix) // 2, np.zeros_like(matrix)
-    first = factor[:half, :half] = inverse_cholesky(matrix[:half, :half])
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return matrix
+    half = len(matrix) // 2
+    first = inverse_cholesky(matrix[:half, :half])
     below = matrix[half:, :half] @ first.T
-    second = factor[half:, half:] = inverse_cholesky(matrix[half:, half:] - below @ below.T)
-    factor[half:, :half] = -second @ (below @ first)
-    return factor
+    matrix[half:, half:] -= below @ below.T
+    second = inverse_cholesky(matrix[half:, half:])
+    np.matmul(second, below @ -first, out=matrix[half:, :half])
+    matrix[:half, half:] = 0
+    return matrix
