@@ -10,7 +10,8 @@ import numpy as np
 from adaline.linear.statistics.rows import Block
 from adaline.linear.tuning.held_out import FEWEST_ROWS
 from adaline.tables.features.expansion.bases import FittedBasis, Group, Limits, SplineBasis, outlier_limits
-from adaline.tables.features.expansion.search import Search, Stage, Start
+from adaline.tables.features.expansion.search import Search, Start
+from adaline.tables.features.expansion.stages import Stage, judge, refutes
 from adaline.tables.features.expansion.terms import Expansion, Term
 
 _EXACT_FIT = 1e-10  # of the target's variance; what is left is rounding, in which curves could be found
@@ -37,26 +38,27 @@ def choose(sample: Block, groups: Sequence[Group], calibrated: bool = True) -> C
     """
     if len(sample.y) < FEWEST_ROWS or not np.ptp(sample.y):
         return Choice(Expansion())
-    search = Search(sample, groups, calibrated)
+    search = Search(sample, groups)
     if search.ridge.noise < _EXACT_FIT:
         return Choice(Expansion())
-    plain, stages = search.stage(), []
+    by_log_loss = calibrated and sample.y.ndim == 1
+    plain, stages = judge(search, by_log_loss), []
     # Holding one of several numbers whose weights cancel would upset their balance, so those get no limits.
     unlimited = search.cancelling()
     if limits := _without(outlier_limits(groups, search.x), unlimited):
         start = Start(search.ridge.variance, search.pooling)
         del search  # its memory serves the next
-        search = Search(sample._replace(x=Expansion(limits=limits).encode(sample.x)), groups, calibrated, start)
+        search = Search(sample._replace(x=Expansion(limits=limits).encode(sample.x)), groups, start)
     bases = search.fit_bases()
     if search.add_curves(bases):
-        stages.append(search.stage())
+        stages.append(judge(search, by_log_loss))
     screen = search.screen(bases) if len(bases) > 1 else None
     if screen and search.add_interactions(screen):
-        stages.append(search.stage())
+        stages.append(judge(search, by_log_loss))
     if screen and any(stage.deviance < plain.deviance for stage in stages) and search.add_weak_pairs(screen):
-        stages.append(search.stage())
+        stages.append(judge(search, by_log_loss))
     better = [stage for stage in stages if stage.deviance < plain.deviance]
-    if not any(search.refutes(plain, stage) for stage in better):
+    if not any(refutes(stage, plain, search.ridge.row_weights) for stage in better):
         return Choice(Expansion())
     best = min(better, key=lambda stage: stage.deviance)
 

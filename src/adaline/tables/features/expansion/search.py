@@ -10,9 +10,8 @@ import numpy as np
 
 from adaline.linear.problem import INDICATOR_SCALE
 from adaline.linear.statistics.rows import Block
-from adaline.linear.tuning.logistic import fit_sigmoid
 from adaline.tables.features.expansion.bases import FittedBasis, Group, SplineBasis, fit_basis
-from adaline.tables.features.expansion.evidence import Features, GroupedRidge
+from adaline.tables.features.expansion.evidence import GroupedRidge
 from adaline.tables.features.expansion.interactions import InteractionScreen, Parent
 from adaline.tables.features.expansion.screening import MIN_GAIN, Candidate, screen_curves
 from adaline.tables.features.expansion.terms import MAX_ADDED_FEATURES, Term
@@ -21,7 +20,7 @@ MAX_CURVE_FEATURES = 300
 MAX_COLUMNS = 300  # that are tried for curves and pairs; in a wider table, those with the largest plain effect
 _MAX_TARGETS = 16  # with more classes, the commonest guide the choice
 _MAX_PARENTS = 8  # the pairs that are tried with a third column
-_MAX_WEAK_FEATURES = 300
+_MAX_WEAK_FEATURES = 300  # half the budget; the ones past that are shrunk to almost nothing
 _MAX_ROWS_FOR_WEAK_PAIRS = 4_000  # with more, the tests find nearly every pair that would help
 _PAIRS_PER_ROUND, _TRIPLES_PER_ROUND = 6, 4  # are added before all weights and penalties are fitted again
 _ROUNDS, _MAX_ROUNDS = 3, 8
@@ -32,29 +31,10 @@ _NUMBERS, _INDICATORS, _CURVES, _INTERACTIONS, _WEAK_PAIRS = range(5)
 # For each family. Plain features share a penalty and so do weak pairs; each tested interaction has its own.
 _POOLING = (1e6, 1e6, 2.0, 1e-6, 1e6)
 _NUMBER_POOLING = 3.0  # later, a number with a large effect may get a lighter penalty than the others
-_ROWS_PER_OWN_PENALTY = 10
+_ROWS_PER_OWN_PENALTY = 10  # with fewer rows for each number, they keep one penalty
 _MIN_CURVE_DOF, _MIN_INTERACTION_DOF, _MIN_WEAK_DOF = 0.02, 0.1, 0.01  # a feature that is shrunk further is removed
 _MIN_TERM_EVIDENCE = -0.5  # below 0, since many faint curves can help together
 _CANCELLING_WEIGHT = 1.5  # standardised; a feature that alone explains all of the target has 1
-
-# The penalties and pairs are chosen on the rows that score them, which flatters. This much deviance is charged back.
-_CHARGE_FOR_EXPANDING = 4.0
-_CHARGE_FOR_AN_INTERACTION = 4.0  # at least; more where it was picked from many
-_MIN_LOG_BAYES_FACTOR = 5.0  # over the plain model, since leave-one-out error alone is too noisy in a small table
-# In standard errors. They are higher than usual because the terms were fitted to the rows that test them.
-_MIN_SCORE = 3.7
-_MIN_PICKED_SCORE = 5.0  # with interactions, which are picked for their scores
-_MIN_WINSORISED_SCORE = 6.5  # in which a few wild rows cannot hide a broad gain
-_CHANGE_LIMIT, _TERM_LIMIT = 2.0, 3.0  # where it winsorises, in mean absolute values
-
-
-class Stage(NamedTuple):
-    deviance: float  # by leave-one-out, with the charges
-    log_evidence: float  # with the prior log odds of its interactions, less the margin that it must have
-    features: Features
-    prior_variances: np.ndarray
-    errors: np.ndarray  # rows × targets, by leave-one-out; a calibrated classifier's are those of its probabilities
-    interactions: int  # that were picked by a test
 
 
 class Start(NamedTuple):
@@ -67,16 +47,15 @@ class Start(NamedTuple):
 class Search:
     """The growing model. The ridge's first groups are the plain `groups`, and the others are `terms`."""
 
-    def __init__(self, sample: Block, groups: Sequence[Group], calibrated: bool, start: Start | None = None) -> None:
+    def __init__(self, sample: Block, groups: Sequence[Group], start: Start | None = None) -> None:
         self.x, self.groups = np.asfortranarray(sample.x, dtype=np.float64), groups
         self.plain = self.x.shape[1]
         self.targets = _targets(sample.y)
-        self.by_log_loss = calibrated and sample.y.ndim == 1
         self.mean_weight = 1.0 if sample.weight is None else float(sample.weight.mean())
         weights = None if sample.weight is None or not np.ptp(sample.weight) else sample.weight / self.mean_weight
         self.ridge = GroupedRidge(self.targets, weights, self.plain + MAX_ADDED_FEATURES)
         self.terms: dict[int, Term] = {}
-        self._hindsight = 0.0  # the log evidence that came only from removing the terms that had failed
+        self.hindsight = 0.0  # the log evidence that came only from removing the terms that had failed
         self.log_odds: dict[int, float] = {}
         self.scales = np.full(self.plain, INDICATOR_SCALE)
         numbers = [group.features.start for group in groups if group.is_number]
@@ -151,12 +130,12 @@ class Search:
             self._prune()
             if finished >= _ROUNDS and ridge.noise > (1 - _GAIN_FOR_A_ROUND) * noise:
                 break
-        return bool(self._interactions())
+        return bool(self.interactions())
 
     def add_weak_pairs(self, screen: InteractionScreen) -> bool:
         if self.ridge.rows > _MAX_ROWS_FOR_WEAK_PAIRS:
             return False
-        before, taken = len(self.ridge), [self.terms[group].bases for group in self._interactions(columns=2)]
+        before, taken = len(self.ridge), [self.terms[group].bases for group in self.interactions(columns=2)]
         for candidate in screen.weak_pairs(taken, min(self._room, _MAX_WEAK_FEATURES)):
             self._add(candidate, _WEAK_PAIRS)
         if len(self.ridge) == before:
@@ -180,7 +159,7 @@ class Search:
         Several classes have none: their one-vs-rest targets call for triples that one-vs-one neurons do not need.
         """
         ridge, fitted = self.ridge, []
-        for group in self._interactions(columns=2) if self.targets.shape[1] == 1 else []:
+        for group in self.interactions(columns=2) if self.targets.shape[1] == 1 else []:
             term, (own,) = self.terms[group], np.nonzero(ridge.features.group == group)
             squares = ridge.weights[own, 0] ** 2 + ridge.posterior_variances()[own]
             parent = Parent(term.bases, term.functions[ridge.features.tag[own]], squares / squares.max())
@@ -193,7 +172,7 @@ class Search:
         group = self.ridge.add_group(candidate.values, candidate.priors, tags, candidate.variance, family)
         self.terms[group], self.log_odds[group] = Term(candidate.bases, candidate.functions), candidate.log_odds
 
-    def _interactions(self, columns: int | None = None) -> list[int]:
+    def interactions(self, columns: int | None = None) -> list[int]:
         """The groups of the tested interactions that still have features, or only of those with so many columns."""
         groups = (
             own for own in np.unique(self.ridge.features.group).tolist() if self.ridge.family[own] == _INTERACTIONS
@@ -210,50 +189,7 @@ class Search:
         wanted[: self.plain] = True
         before = ridge.log_evidence
         ridge.keep(wanted)
-        self._hindsight += max(0.0, ridge.log_evidence - before)
-
-    def stage(self) -> Stage:
-        """The model as it stands, and how well it can be expected to do on new rows."""
-        ridge = self.ridge
-        errors = ridge.leave_one_out_errors()
-        if self.by_log_loss:
-            deviance, probabilities = _platt_scaled(self.targets - errors, self.targets, ridge.row_weights)
-        else:
-            deviance = ridge.rows * np.log(np.sum(ridge.row_weights @ errors**2) + np.finfo(float).tiny)
-        log_odds = [self.log_odds[group] for group in self._interactions()]
-        ratios, added = ridge.noise_ratios(errors), ridge.dof[self.plain :]
-        # Where the added features rest on noisy rows, chance alone gains so many times more.
-        inflation = float(added @ ratios[self.plain :] / added.sum()) if added.any() else 0.0
-        charge = _CHARGE_FOR_EXPANDING + sum(max(_CHARGE_FOR_AN_INTERACTION, -2 * own) for own in log_odds)
-        log_evidence = ridge.log_evidence - self._hindsight + inflation * (sum(log_odds) - _MIN_LOG_BAYES_FACTOR)
-        errors = self.targets - probabilities if self.by_log_loss else errors
-        variances = ridge.prior_variances / ratios
-        return Stage(deviance + inflation * charge, log_evidence, ridge.features, variances, errors, len(log_odds))
-
-    def refutes(self, plain: Stage, stage: Stage) -> bool:
-        """Whether `stage` shows the plain model to be wrong, even if the noise is uneven or heavy-tailed.
-
-        The evidence assumes even noise, so a few noisy rows can carry it. This score test does not: it asks whether
-        the stage's changes follow the plain model's errors, in units of those same rows' errors.
-        """
-
-        def score(winsorised: bool) -> float:
-            change = plain.errors - stage.errors
-            change = _winsorised(change, change, _CHANGE_LIMIT) if winsorised else change
-            terms = np.array([np.vecdot(own.errors, change) * self.ridge.row_weights for own in (plain, stage)])
-            before, after = _winsorised(terms, terms[0], _TERM_LIMIT) if winsorised else terms
-            # A geometric mean of the two sandwich variances, so that few rows suffice where the stage fits them well.
-            deviation = np.sqrt(np.linalg.norm(before) * np.linalg.norm(after))
-            return float(before.sum() / (deviation + np.finfo(float).tiny))
-
-        least = _MIN_PICKED_SCORE if stage.interactions else _MIN_SCORE
-        passed = score(winsorised=False) > least or score(winsorised=True) > _MIN_WINSORISED_SCORE
-        return passed and stage.log_evidence > plain.log_evidence
-
-
-def _winsorised(values: np.ndarray, typical: np.ndarray, limit: float) -> np.ndarray:
-    reach = limit * np.abs(typical).mean()
-    return values.clip(-reach, reach)
+        self.hindsight += max(0.0, ridge.log_evidence - before)
 
 
 def _targets(y: np.ndarray) -> np.ndarray:
@@ -264,18 +200,3 @@ def _targets(y: np.ndarray) -> np.ndarray:
     present = np.count_nonzero(counts)
     commonest = np.argsort(-counts, kind="stable")[: 1 if present == 2 else min(present, _MAX_TARGETS)]
     return (y[:, None] == commonest).astype(np.float64)
-
-
-def _platt_scaled(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """Twice the summed log loss after Platt scaling, over all targets, and rows × targets of its probabilities."""
-    rows, total, probabilities = len(weights), 0.0, []
-    for own, wanted in zip(outputs.T, targets.T, strict=True):
-        smoothed = (wanted * rows + 0.5) / (rows + 1)  # or separable classes would have no finite fit
-        features = np.stack([own.clip(-1, 2), np.ones(rows)])
-        fit = fit_sigmoid(features, smoothed, weights / rows, np.zeros(2))
-        if fit.point[0] < 0:  # leaving a row out moves the mean away from it, which is no skill
-            features = features[1:]
-            fit = fit_sigmoid(features, smoothed, weights / rows, np.zeros(1))
-        total += 2 * rows * fit.loss
-        probabilities.append((1 + np.tanh(fit.point @ features / 2)) / 2)
-    return total, np.transpose(probabilities)
