@@ -21,6 +21,7 @@ _LOCAL_SECONDS, _QUIET = 0.5, 0.15  # moments below this share of the mean power
 _LEAST_SECONDS = 2.0  # in less, the spectrum is too coarse
 _FAINT, _LEAST_TIME = 0.045, 0.3  # hum is worth the work if it has this share of the amplitude, this share of the time
 _STEADY = 0.55  # the least median of the remainder's power, over its mean; steady noise gives 0.69
+_DOMINANT = 200.0  # hum with this many times the power of all around it leaves a remainder that is mostly hum too
 _TINY = np.float32(1e-30)
 
 
@@ -70,11 +71,16 @@ def _local_power(values: np.ndarray, width: int, ends: str) -> np.ndarray:
 
 
 def _clear_lines(learnt: np.ndarray, measured: np.ndarray, sound: bool) -> np.ndarray:
-    """Those with some hum. The spectrum of speech or music is rough by itself, and smoothing it can be heard."""
+    """Those with some hum.
+
+    The spectrum of speech or music is rough by itself, and smoothing it can be heard. In sound, a line must
+    therefore outweigh steady noise around it, and anything else by far.
+    """
     learnt, measured = learnt[::7], measured[::7]
     clear = (np.abs(learnt) > _FAINT * np.abs(measured)).mean(axis=0) > _LEAST_TIME
     if sound:
         rest = np.abs(measured - learnt) ** 2
-        clear &= np.median(rest, axis=0) > _STEADY * rest.mean(axis=0)
-        clear &= (np.abs(learnt) ** 2).mean(axis=0) > rest.mean(axis=0)
+        hum_power, power = (np.abs(learnt) ** 2).mean(axis=0), rest.mean(axis=0)
+        steady = np.median(rest, axis=0) > _STEADY * power
+        clear &= hum_power > np.where(steady, 1, _DOMINANT) * power
     return np.flatnonzero(clear)
