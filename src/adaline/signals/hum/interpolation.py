@@ -19,7 +19,7 @@ _SMOOTH_SECONDS, _LOWEST_AIM = 36.0, 0.5
 _MOST_GAIN = 3.0  # in a hole; more would bring the hum back
 _LOCAL_SECONDS, _QUIET = 0.5, 0.15  # moments below this share of the mean power are changed less
 _LEAST_SECONDS = 2.0  # in less, the spectrum is too coarse
-_FAINT, _LEAST_TIME = 0.045, 0.3  # hum is worth the work if it has this share of the amplitude, this share of the time
+_FAINT, _LEAST_TIME = 0.002, 0.3  # hum is worth the work with this share of the power, overall or this often
 _STEADY = 0.55  # the least median of the remainder's power, over its mean; steady noise gives 0.69
 _DOMINANT = 200.0  # hum with this many times the power of all around it leaves a remainder that is mostly hum too
 _TINY = np.float32(1e-30)
@@ -77,10 +77,11 @@ def _clear_lines(learnt: np.ndarray, measured: np.ndarray, sound: bool) -> np.nd
     therefore outweigh steady noise around it, and anything else by far.
     """
     learnt, measured = learnt[::7], measured[::7]
-    clear = (np.abs(learnt) > _FAINT * np.abs(measured)).mean(axis=0) > _LEAST_TIME
+    hum, rest = np.abs(learnt) ** 2, np.abs(measured - learnt) ** 2
+    hum_power, power = hum.mean(axis=0), rest.mean(axis=0)
     if sound:
-        rest = np.abs(measured - learnt) ** 2
-        hum_power, power = (np.abs(learnt) ** 2).mean(axis=0), rest.mean(axis=0)
         steady = np.median(rest, axis=0) > _STEADY * power
-        clear &= hum_power > np.where(steady, 1, _DOMINANT) * power
+        return np.flatnonzero(hum_power > np.where(steady, 1, _DOMINANT) * power)
+    # A loud artefact may hide hum from the first test, and hum that is brief fails the second.
+    clear = (hum_power > _FAINT * power) | ((hum > _FAINT * rest).mean(axis=0) > _LEAST_TIME)
     return np.flatnonzero(clear)

@@ -243,6 +243,8 @@ def _find_tracker(reader: BlockReader, length: int, search: Search, current: Tra
     if sighting is not None and sighting.evidence <= enough:
         more = _next_stretch(reader, _SECOND_LOOK * length, search.sample_rate)[0]
         sighting = search.find(more, _SECOND_EVIDENCE)
+        if sighting is not None and abs(sighting.frequency - sighting.mains) > _NOMINAL:
+            sighting = None  # a faint line that no grid would make
     if current is not None and current.agrees_with(sighting):
         return current
     if sighting is None:
