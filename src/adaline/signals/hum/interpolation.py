@@ -12,6 +12,7 @@ from adaline.signals.hum.height import BESIDE
 from adaline.signals.hum.tracker import Course
 
 _LEAST_BAND = 0.4  # Hz either side of a line, which its drift may cover
+_IN_BAND = 2.0  # the band goes on from there while the spectrum stands this many times above the level
 _RESOLUTION = 0.25  # Hz
 _FLAT = (0.6, 0.9)  # the remainder's power is brought within these multiples of the level
 # The spectrum of fewer seconds than this, summed over channels, has peaks by chance, so they are brought down further.
@@ -45,22 +46,23 @@ def _excess(remainder: np.ndarray, given: np.ndarray, rate: float, aim: float) -
     """What to take from the remainder, lines × time, to leave about `aim` times the level beside each line."""
     count = remainder.shape[1]
     size = fft.next_fast_len(count + round(rate / _RESOLUTION))
-    offsets, width = fft.fftfreq(size, 1 / rate), round(_RESOLUTION * size / rate) | 1
-    distance = np.abs(offsets)
+    distance, width = np.abs(fft.fftfreq(size, 1 / rate)), round(_RESOLUTION * size / rate) | 1
     spectrum = fft.fft(remainder, size)
     left = _local_power(spectrum, width, "wrap")
+    # Hann's window, with a mean power of 1, keeps a strong line from leaking over the whole band.
     window = np.sin(np.arange(count, dtype=np.float32) * np.float32(np.pi / count)) ** 2 * np.float32(np.sqrt(8 / 3))
     before = _local_power(fft.fft(given * window, size), width, "wrap")
     near = (distance >= BESIDE[0]) & (distance <= BESIDE[1])
+    # Triangular windows that overlap by half tilt a flat spectrum by (2 + cos) / 3.
     beside = left[:, near] * (3 / (2 + np.cos(2 * np.pi * distance[near] / rate))).astype(np.float32)
     level = np.sort(beside)[:, beside.shape[1] // 2, None]
     lowest, highest = (np.float32(aim * share) * level for share in _FLAT)
     gain = np.minimum(np.sqrt(np.minimum(np.maximum(left, lowest), highest) / left), _MOST_GAIN)
-    band = ((np.maximum(before, left) > 2 * level) & (distance < BESIDE[0])) | (distance < _LEAST_BAND)
+    band = ((np.maximum(before, left) > _IN_BAND * level) & (distance < BESIDE[0])) | (distance < _LEAST_BAND)
     for side in (band[:, : size // 2], band[:, : size // 2 : -1]):
         np.logical_and.accumulate(side, axis=1, out=side)
     spectrum *= (1 - gain) * band
-    # It is taken where the remainder is loud, so that it does not ring in the pauses of speech.
+    # It is taken where the remainder is loud, so that an artefact's share does not ring in the quiet around it.
     local = _local_power(remainder, round(_LOCAL_SECONDS * rate) | 1, "reflect")
     loudness = np.minimum(local / local.mean(axis=1, keepdims=True) / _QUIET, 1)
     return fft.ifft(spectrum, overwrite_x=True)[:, :count] * loudness

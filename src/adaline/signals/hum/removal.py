@@ -24,17 +24,15 @@ MOST_TRACK_VALUES = 2**28
 
 _STRETCH_SECONDS = 24  # long enough to find a line that stands 6 dB high
 _MOST_STRETCH_VALUES, _LEAST_STRETCH_SECONDS = 2**23, 4  # for many channels at a high rate
-_LOCKED_VALUES, _LOCKED_SECONDS = (
-    2**19,
-    (12, 240),
-)  # many channels go in shorter stretches, which keeps two threads busy
+# Once the loop is locked, few channels go in long stretches, which saves calls, and many in short ones for two threads.
+_LOCKED_VALUES, _LEAST_LOCKED_SECONDS, _MOST_LOCKED_SECONDS = 2**19, 12, 240
 _THREADED_VALUES = 2**21  # with fewer, threads only wait for each other
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
 # A hint earns a second look, at four stretches, in which a line 6 dB high in one channel gives about 40 nats.
 _HINT, _SECOND_LOOK, _SECOND_EVIDENCE = 0.4, 4, 20.0
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
 _LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
-_NOMINAL = 0.1  # Hz; hum this close to its nominal frequency is measured there
+_NOMINAL = 0.1  # Hz; hum this close to its nominal frequency is measured there, and may be faint
 _CLEAR_LINE = 6.0  # dB; lower harmonics are not worth a mention
 
 
@@ -206,9 +204,8 @@ def _stretches(blocks: Iterable[np.ndarray], search: Search) -> Iterator[_Stretc
         return
     seconds = np.clip(_MOST_STRETCH_VALUES / first.shape[1] / rate, _LEAST_STRETCH_SECONDS, _STRETCH_SECONDS)
     longest = math.ceil(seconds * rate)
-    locked = int(
-        np.clip(_LOCKED_VALUES / first.shape[1], min(_LOCKED_SECONDS[0] * rate, longest), _LOCKED_SECONDS[1] * rate)
-    )
+    shortest = min(math.ceil(_LEAST_LOCKED_SECONDS * rate), longest)
+    locked = min(max(_LOCKED_VALUES // first.shape[1], shortest), math.ceil(_MOST_LOCKED_SECONDS * rate))
     while reader.peek(1) is not None:
         if tracker is None or not tracker.locked:
             tracker = _find_tracker(reader, longest, search, tracker)

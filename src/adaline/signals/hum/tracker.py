@@ -22,7 +22,7 @@ _SOUND_RATE = 8_000  # Hz; a signal sampled this fast is taken for speech or mus
 _LOCKED = 10.0  # information about the phase, in 1/rad² a second, from which the loop holds without help
 _TRACE = 0.3  # the same for a line at the fundamental that stands 3 dB high
 _MOST_HOPS = 400  # in one call of the kernel, after which the lock can be checked
-_LEAST_STRETCH = 12  # seconds; a search needs this long
+_LEAST_STRETCH_SECONDS = 12  # a search needs this long
 _SAME_FREQUENCY = 0.05  # Hz; a search is not more exact than this on weak hum
 
 
@@ -87,10 +87,12 @@ class Course(NamedTuple):
     def rows(self, rows: slice) -> "Course":
         return Course(*(field[rows] for field in self))
 
-    def advanced(self, seconds: float | np.ndarray) -> np.ndarray:
-        """The carrier after so many seconds at the present frequency."""
+    def advanced(self, seconds: float) -> "Course":
+        """The same hum so many seconds later."""
         orders = np.arange(1, self.carrier.shape[2] + 1)
-        return self.carrier * np.exp(np.multiply.outer(2j * np.pi * seconds * self.frequency, orders))[:, None]
+        return self._replace(
+            carrier=self.carrier * np.exp(2j * np.pi * seconds * self.frequency[:, None, None] * orders)
+        )
 
 
 class Tracker:
@@ -157,7 +159,7 @@ class Tracker:
         *_, (_, course) = self.follow(samples, backward=True)
         last = course.rows(slice(-1, None))
         self.oscillator["phase"] = np.angle(last.carrier[0, 0, 0])
-        self._start = last._replace(carrier=last.advanced(-self.interval))
+        self._start = last.advanced(-self.interval)
 
     def follow_stretch(self, samples: np.ndarray, last: bool) -> tuple[Course, list[tuple[FilterBank, int]]]:
         """The course from the first sample on, and each bank with the number of hops that it serves.
@@ -169,15 +171,12 @@ class Tracker:
         for bank, course in self.follow(samples):
             parts.append((bank, course))
             hops += len(course.frequency)
-            if (
-                was_locked
-                and not self.locked
-                and min(hops, len(samples) // self.hop - hops) * self.interval > _LEAST_STRETCH
-            ):
+            shorter_part = min(hops, len(samples) // self.hop - hops) * self.interval
+            if was_locked and not self.locked and shorter_part > _LEAST_STRETCH_SECONDS:
                 last = False
                 break
         start, self._start = self._start, parts[-1][1].rows(slice(-1, None))
-        for hops in (1, 2) * last:
-            parts.append((self.bank, self._start._replace(carrier=self._start.advanced(hops * self.interval))))
+        if last:
+            parts += [(self.bank, self._start.advanced(ahead * self.interval)) for ahead in (1, 2)]
         course = Course(*map(np.concatenate, zip(start, *(course for _, course in parts), strict=True)))
         return course, [(bank, len(course.frequency)) for bank, course in parts]
