@@ -136,7 +136,9 @@ def test_real_music_keeps_its_notes_beside_hum(shared, clean):
     both, rate = soundfile.read(shared / "echo" / "far_music.flac")
     music = both[:, 1]
     hum = 0.1 * music.std() * buzz(np.full(len(music), 60.02), rate, [1, 0.3, 0.5])
-    assert decibels(music[8 * rate :], (clean(music + hum, rate) - music)[8 * rate :]) > 32
+    margin = decibels(music[8 * rate :], (clean(music + hum, rate) - music)[8 * rate :])
+    print(f"{clean.__name__}: the error lies {margin:.1f} dB below the music")
+    assert margin > 32
 
 
 def test_hum_in_one_of_many_channels_is_found_and_the_others_are_spared():
@@ -239,6 +241,18 @@ def test_live_state_survives_bad_samples_copying_and_pickling():
     canceller.reset()
     assert canceller.frequency is None
     assert_array_equal(canceller.process(signal[:2001]), first)
+
+
+def test_a_short_recording_has_fewer_chance_peaks_than_its_own_noise():
+    """Ten seconds make one segment of Welch's spectrum, in which even a perfect canceller often leaves a peak."""
+    outside, hum = [], buzz(np.full(2500, 50.02), 250, [3])[:, None]
+    for seed in range(100):
+        noise = np.random.default_rng(seed).normal(size=hum.shape)
+        heights = [line_heights(noise + hum, each, 250, 50)[50][1] for each in (noise, remove_hum(noise + hum, 250))]
+        outside.append([not -6 < height < 3 for height in heights])
+    perfect, ours = np.mean(outside, axis=0)
+    print(f"10 s, outside -6 to 3 dB: {perfect:.0%} if the hum is removed exactly, {ours:.0%} by remove_hum")
+    assert ours < 0.25 < 0.5 < perfect
 
 
 def test_the_ecg_loses_its_hum_and_keeps_the_rest(shared):

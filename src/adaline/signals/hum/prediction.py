@@ -13,7 +13,7 @@ MOST_DEPTH = 0.8  # the share of the lag that the second notch may take: 14 dB
 _LAG_SECONDS = 0.2  # the second notch is 0.8 Hz wide on each side
 _POWER_SECONDS, _HEIGHT_SECONDS = 4.0, 8.0  # long enough to measure a height to a fifth
 _MOST_RISE, _MOST_HEIGHT = 50.0, 20.0  # in one hop, so that a click is soon forgotten
-_FLAT = 1.1  # the height that is left alone, as noise reaches it by chance
+_FLAT = 1.05  # the height that is left alone, as noise reaches it by chance
 _TINY = 1e-290
 
 PREDICTION = np.dtype(

@@ -236,7 +236,8 @@ def _find_tracker(reader: BlockReader, length: int, search: Search, current: Tra
     opening, seconds = samples[: math.ceil(_GLANCE_SECONDS * search.sample_rate)], len(samples) / search.sample_rate
     plain = search.find(opening, _PLAIN_EVIDENCE) if current is None else None
     enough = ENOUGH_EVIDENCE * min(seconds / _BRIEF_SECONDS, 1)
-    sighting = plain or search.find(samples, enough, enough if search.sound else _HINT * enough)
+    patient = not search.sound and samples.size * _SECOND_LOOK <= _MOST_STRETCH_VALUES
+    sighting = plain or search.find(samples, enough, _HINT * enough if patient else None)
     if sighting is not None and sighting.evidence <= enough:
         more = _next_stretch(reader, _SECOND_LOOK * length, search.sample_rate)[0]
         sighting = search.find(more, _SECOND_EVIDENCE)
