@@ -6,7 +6,8 @@ import numpy as np
 
 from adaline.linear.statistics.rows import Block, cache_rows, is_sparse, shifted, spans, take_rows
 
-_CACHES_A_PIECE = 2  # larger pieces leave the caches between the two products, and smaller ones cost more calls
+_CACHES_A_PIECE = 3  # larger pieces leave the caches between the two products, and smaller ones cost more calls
+_BLAS_ROWS = 8  # BLAS takes this many rows at a time, and any left over in slower sweeps
 
 
 class ResidualSums(NamedTuple):
@@ -37,7 +38,8 @@ def residual_sums(
         else:
             as_it_is &= x.dtype == np.float64
             whole = as_it_is and not (gradient and responds)  # a single product gains nothing from the cache
-            for span in spans(len(errors), max(1, len(errors)) if whole else _CACHES_A_PIECE * cache_rows(x)):
+            size = -(-_CACHES_A_PIECE * cache_rows(x) // _BLAS_ROWS) * _BLAS_ROWS
+            for span in spans(len(errors), max(1, len(errors)) if whole else size):
                 rows, own = take_rows(x, span) if as_it_is else shifted(take_rows(x, span), origin), errors[span]
                 if responds:
                     own -= rows.dot(weights)
