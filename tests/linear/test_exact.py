@@ -70,11 +70,56 @@ def test_error_sums_agree_with_rational_arithmetic():
     assert_allclose((high + low)[1:, 0], (errors @ exact(x)).astype(float), rtol=0, atol=1e-19)
 
 
-def test_well_conditioned_data_is_read_once(monkeypatch):
-    passes, reduce = [], Rows.reduce
-    monkeypatch.setattr(Rows, "reduce", lambda *a, **k: passes.append(1) or reduce(*a, **k))
+@pytest.fixture
+def passes(monkeypatch):
+    made, reduce = [], Rows.reduce
+    monkeypatch.setattr(Rows, "reduce", lambda *a, **k: made.append(1) or reduce(*a, **k))
+    return made
+
+
+def test_well_conditioned_data_is_read_once(passes):
     AdalineRegressor().fit(*linear_data(20_000, 10))
     assert len(passes) == 1
+
+
+def one_hot_data(rows=50_000):
+    """Three numbers, then two categories. The second has a common level and a rare one."""
+    random = np.random.default_rng(0)
+    first, second = random.integers(9, size=rows), random.choice(3, rows, p=[0.9, 0.0998, 0.0002])
+    x = np.column_stack([random.normal(size=(rows, 3)), np.eye(9)[first], np.eye(3)[second]])
+    return x, x @ random.normal(size=15) + random.normal(size=rows)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.float32, sparse.csr_array])
+def test_one_hot_data_is_read_once(passes, kind):
+    x, y = one_hot_data()
+    x = x.astype(np.float32).astype(np.float64)
+    model = AdalineRegressor().fit(kind(x), y)
+    assert len(passes) == 1
+    assert_allclose(parameters(model), least_squares(x, y), atol=1e-11)
+    assert "collinear to within rounding" in model.notes_[0]
+
+
+@pytest.mark.parametrize(("rows", "change"), [(1, 1.0), (1, 1e-7), (50_000, 1e-5), (50_000, 1e-11)])
+def test_columns_that_are_not_quite_one_hot_keep_their_faint_direction(rows, change):
+    x, _ = one_hot_data()
+    y = np.zeros(len(x))
+    y[-rows:] = np.random.default_rng(1).normal(size=rows) if rows > 1 else 1 - 2 * x[-1, 3]
+    x[:, 3] += change * y
+    assert AdalineRegressor().fit(x, y).score(x, y) > 0.999
+
+
+def test_a_faint_direction_beside_one_hot_columns_is_kept():
+    x, _ = one_hot_data()
+    y = x[:, 1].copy()
+    x[:, 1] = x[:, 0] + 1e-10 * y
+    assert AdalineRegressor().fit(x, y).score(x, y) > 0.999
+
+
+def test_a_row_of_tiny_weight_still_breaks_a_one_hot_group():
+    x, y = one_hot_data()
+    x[0, 3:12], weight = 0, np.append(1e-12, np.ones(len(y) - 1))
+    assert_allclose(AdalineRegressor().fit(x, y, weight).predict(x[:1]), y[0], atol=1e-3)
 
 
 @given(st.integers(2, 60), st.integers(1, 6), st.lists(st.integers(1, 59), max_size=5), st.sampled_from([0, 1e9]))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -19,16 +19,20 @@ LAYOUTS = [
 ]
 
 
-@settings(max_examples=300)
+@example(rows=1700, features=22, targets=1, layout=np.asarray, switches=(0, 0, 1, 1, 0, 0))  # padded
+@example(rows=1700, features=321, targets=2, layout=np.asarray, switches=(1, 1, 1, 1, 0, 0))  # in panels
+@example(rows=1700, features=352, targets=None, layout=np.asfortranarray, switches=(0, 0, 0, 1, 0, 0))
+@example(rows=1700, features=321, targets=2, layout=np.asarray, switches=(0, 0, 0, 1, 0, 1))  # in place
+@settings(max_examples=400)
 @given(
     rows=st.sampled_from([1, 64, 511, 512, 513, 1024, 1700]),
-    features=st.sampled_from([1, 2, 7, 8, 9, 16, 17, 32, 33, 63, 64, 65, 81, 130, 320, 321]),
+    features=st.sampled_from([1, 2, 7, 8, 9, 16, 17, 22, 32, 33, 63, 64, 65, 81, 130, 320, 321, 352]),
     targets=st.sampled_from([None, 1, 2, 5]),
     layout=st.sampled_from(LAYOUTS),
-    switches=st.tuples(*[st.booleans()] * 5),
+    switches=st.tuples(*[st.booleans()] * 6),
 )
 def test_every_way_gives_the_sums_of_the_formula(rows, features, targets, layout, switches):
-    weighted, moved, some, small_kernels, few = switches
+    weighted, moved, some, small_kernels, few, widest = switches
     random = np.random.default_rng(rows + features)
     x, y = layout(random.normal(size=(rows, features))), random.normal(size=(rows, targets or 0))
     x.flags.writeable = False
@@ -37,6 +41,8 @@ def test_every_way_gives_the_sums_of_the_formula(rows, features, targets, layout
     index = np.arange(0, rows, 2) if some else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(strips, "has_small_kernels", lambda: small_kernels)
+        patch.setattr(products, "has_small_kernels", lambda: small_kernels)
+        patch.setattr(products, "_WIDEST_IN_PANELS", 0 if widest else 1000)
         patch.setattr(strips, "_PIECE_VALUES", 600 * features)
         patch.setattr(products, "FEW_VALUES", np.inf if few else 0)
         block = Block(x, y if targets else np.zeros(rows, np.intp), weight)

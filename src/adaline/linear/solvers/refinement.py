@@ -19,7 +19,8 @@ _WEAK = 1e-7  # eigenvalues below this share of the largest are measured again
 _ONLY_ROUNDING = 16 * EPSILON  # the RMS of standardised rows along a direction that they lack
 _BITS = 20  # two such numbers multiply exactly, and 2**12 of the products add exactly
 _MOST_TERMS = 2**12
-_SPLIT_VALUES = 2**16  # a piece and its two halves stay in the cache
+_SPLIT_VALUES = 2**17  # smaller pieces cost more calls, and larger ones leave the cache
+_SHORT_ROW = 128  # features; shorter rows are transposed, since NumPy loops slowly along them
 _SPARSE_PIECE_VALUES = 2**22  # of dense products with sparse rows: 32 MB
 _WELL_CONDITIONED = 1e-4  # smallest eigenvalue of the correlations at which the Gram matrix keeps 12 digits
 _LEAST_QR_ROWS = 2048  # in each step of a blockwise QR, which refactors the R factor so far every time
@@ -36,9 +37,11 @@ def square_root(gram: np.ndarray) -> np.ndarray:
 def r_factor_from_rows(
     problem: Problem, scaler: Scaler, ridge: np.ndarray, live: np.ndarray, gram: np.ndarray
 ) -> np.ndarray:
-    """A square root of `gram` that is as good as a QR factor, from one pass along its weak directions only."""
+    """A square root of `gram` that is as good as a QR factor, from at most one pass along its weak directions."""
     assert problem.rows is not None
     values, basis = np.linalg.eigh(gram)
+    if absent := _exact_dependencies(problem, live, gram, values):
+        return np.sqrt(values[absent:, None]) * basis[:, absent:].T
     count = max(1, int((values < _WEAK * values[-1]).sum()))
     weak = np.zeros((problem.features, count))
     weak[live] = basis[:, :count]
@@ -74,6 +77,20 @@ def r_factor_from_rows(
     rotated[:count] = rotated[:, :count].T.copy()
     rotated[:count, :count] = with_weak + weak.T @ (ridge[:, None] * weak)
     return square_root(rotated) @ basis.T
+
+
+def _exact_dependencies(problem: Problem, live: np.ndarray, gram: np.ndarray, values: np.ndarray) -> int:
+    """How many directions are weak, if they are all exact dependencies among 0/1 features, and otherwise 0.
+
+    Such features cannot differ by a hair: a single row that breaks a dependency among one-hot columns gives it an
+    eigenvalue of about 1/rows. Row weights could hide that row, so they leave no feature marked as an indicator.
+    """
+    indicators = problem.statistics.indicators
+    if indicators is None or problem.penalty:
+        return 0
+    own, weak = indicators[live], int((values < _WELL_CONDITIONED * values[-1]).sum())
+    absent = np.linalg.eigvalsh(gram[np.ix_(own, own)]) < _ONLY_ROUNDING * values[-1]
+    return weak if absent.sum() == weak else 0
 
 
 def with_r_factor(statistics: SufficientStatistics, index: np.ndarray | None, block: Block) -> SufficientStatistics:
@@ -133,8 +150,9 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums
     """With some 20 bits more than float64, by Ozaki's splitting: BLAS multiplies the leading bits without rounding."""
     zeros = np.zeros((1 + len(weights), len(bias)))
     sums = ErrorSums(zeros[0], zeros, zeros)
+    order: Any = "F" if len(weights) < _SHORT_ROW else "K"
     for piece in block.pieces(min(_MOST_TERMS, max(64, _SPLIT_VALUES // len(weights)))):
-        x = np.asarray(piece.x.toarray() if is_sparse(piece.x) else piece.x, dtype=np.float64, order="F")
+        x = np.asarray(piece.x.toarray() if is_sparse(piece.x) else piece.x, dtype=np.float64, order=order)
         largest = np.maximum(x.max(axis=0), -x.min(axis=0))
         ceiling = _power_above(largest)
         x_high, x_low = _split(x, ceiling)
@@ -143,8 +161,8 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums
         high, low = _split(present, term / ceiling[:, None])
 
         errors, lost = _two_sum(piece.y, -bias)
-        errors, more = _two_sum(errors, -(x_high @ high))
-        errors, lost = _two_sum(errors, lost + more - (x_high @ low + x_low @ present))
+        errors, more = _two_sum(errors, -x_high.dot(high))
+        errors, lost = _two_sum(errors, lost + more - (x_high.dot(low) + x_low.dot(present)))
         weight = 1.0 if piece.weight is None else piece.weight[:, None]
         weighted = errors * weight
         high, low = _split(weighted, _power_above(np.abs(weighted).max(axis=0)))

@@ -13,14 +13,27 @@ from typing import NamedTuple
 import numpy as np
 
 from adaline.linear.statistics.compiling import worth_compiling
-from adaline.linear.statistics.rows import Block, Matrix, Rows, cache_rows, is_sparse, shifted, spans
-from adaline.linear.statistics.strips import WIDEST, ProductSum
+from adaline.linear.statistics.panels import PANEL_COLUMNS, PANEL_ROWS, PanelSum
+from adaline.linear.statistics.rows import (
+    CACHE_LINE,
+    Block,
+    Matrix,
+    Rows,
+    aligned_empty,
+    cache_rows,
+    is_sparse,
+    shifted,
+    spans,
+)
+from adaline.linear.statistics.strips import WIDEST, ProductSum, has_small_kernels
 
 _FEW_FEATURES = 8  # NumPy and BLAS both loop slowly along rows shorter than this
 FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
 _MOST_BUFFER_ROWS = 4096  # wide rows are multiplied several times their width at a time, up to this many
+_PADDED_FEATURES = range(17, 128)  # padding such rows saved 7 to 20%, and others nothing
+_LEAST_ALIGNED = 64  # features; a copy that starts each such row on a cache line saved 3 to 14%
+_WIDEST_IN_PANELS = 1000  # features; panels saved 12 to 17% up to 750, and nothing at 1,200
 _JOINED_ROWS = 64  # shifted as one long row, which is three times as fast as one short row at a time
-_CACHE_LINE = 8  # float64 values
 
 _WIDEST_COMPILED = 400  # features; past this, BLAS's blocking for the caches wins
 _SAVED_PER_VALUE = 4e-10  # seconds, by the compiled loop, at any width up to that
@@ -54,10 +67,18 @@ def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diago
         return _sparse_or_diagonal_sums(pieces(2 * cache_rows(x)), origin, d, diagonal)
     if compiled:
         total = _compiled_products(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
-    elif count * d < FEW_VALUES or d > WIDEST:
+    elif count * d < FEW_VALUES:
         total = _products_in_buffer(pieces, origin, block, count)
-    else:
+    elif d <= _FEW_FEATURES or _border_fills_vector(block, origin):
+        total = _products_in_joined_strips(pieces, origin, d, count)
+    elif d <= WIDEST:
         total = _products_in_strips(pieces, origin, block, count)
+    elif d < _WIDEST_IN_PANELS and has_small_kernels():
+        total = _products_in_panels(pieces, origin, d)
+    elif index is None and _usable_in_place(block, origin):
+        total = _products_in_place(origin, block)
+    else:
+        total = _products_in_buffer(pieces, origin, block, count)
     return Sums(total[-1, -1], total[-1, :-1], total[:-1, :-1])
 
 
@@ -78,31 +99,80 @@ def _products_in_buffer(pieces: Pieces, origin: np.ndarray, block: Block, count:
 
 
 def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count: int) -> np.ndarray:
-    """The same for many narrow rows. x is copied only if it has to change, or if its rows are very short."""
+    """The same for many narrow rows, with x and its border apart. x is copied only to change or align it."""
     x, d, width = block.x, block.x.shape[1], len(origin) + 1
-    joined = d <= _FEW_FEATURES  # then x and its border are multiplied as one
-    column_major = joined or x.strides[0] < x.strides[1]
-    for_blas = x.dtype == np.float64 and x.flags.aligned and min(x.strides) == x.itemsize
-    in_place = for_blas and not joined and block.weight is None and not origin[:d].any()
-    products = ProductSum(count, width, 0, True) if joined else ProductSum(count, d, width - d, column_major)
+    column_major = x.strides[0] < x.strides[1]
+    worth_aligning = not column_major and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
+    in_place = _usable_in_place(block, origin) and not worth_aligning
+    products = ProductSum(count, d, width - d, column_major)
     size = products.piece_rows
     columns = _column_major_buffer(size, width if column_major and not in_place else width - d)
     columns[:, -1] = 1.0
-    buffer = None if in_place else columns[:, :d] if column_major else np.empty((size, d))
+    buffer = None if in_place else columns[:, :d] if column_major else aligned_empty(size * d).reshape(size, d)
     corner = np.zeros((width - d,) * 2)
     for piece in pieces(size):
         rows = len(piece.y)
         x = piece.x if buffer is None else _shift_into(buffer[:rows], piece.x, origin[:d])
         border = columns[:rows, d - width :]
         _fill_border(border, x, piece, origin[d:])
-        if joined:
-            products.add(columns[:rows], border[:, :0])
-        else:
-            products.add(x, border)
-            corner += np.vecdot(border.T[:, None], border.T) if len(corner) <= 2 else border.T @ border
+        products.add(x, border)
+        corner += np.vecdot(border.T[:, None], border.T) if len(corner) <= 2 else border.T @ border
     total = products.total()
     total[d:, d:] += corner
     return total
+
+
+def _products_in_joined_strips(pieces: Pieces, origin: np.ndarray, d: int, count: int) -> np.ndarray:
+    """The same with x and its border in one buffer. Very short rows go by columns, and others fill whole vectors."""
+    width, column_major = len(origin) + 1, d <= _FEW_FEATURES
+    padded = width if column_major else width + -width % CACHE_LINE
+    products = ProductSum(count, padded, 0, column_major)
+    size = products.piece_rows
+    buffer = _column_major_buffer(size, width) if column_major else aligned_empty(size * padded).reshape(size, padded)
+    buffer[:, width - 1 :] = 1.0
+    for piece in pieces(size):
+        rows = buffer[: len(piece.y)]
+        _fill_border(rows[:, d:width], _shift_into(rows[:, :d], piece.x, origin[:d]), piece, origin[d:])
+        products.add(rows, rows[:, :0])
+    return products.total()[:width, :width]
+
+
+def _products_in_place(origin: np.ndarray, block: Block) -> np.ndarray:
+    """The same for very wide rows. One product of them all runs at BLAS's peak, and leaves nothing to add up."""
+    x, d = block.x, block.x.shape[1]
+    border, total = np.ones((len(x), len(origin) + 1 - d), order="F"), np.empty((len(origin) + 1,) * 2)
+    _fill_border(border, x, block, origin[d:])
+    total[d:, :d], total[d:, d:] = border.T @ x, border.T @ border
+    total[:d, d:] = total[d:, :d].T
+    np.matmul(x.T, x, out=total[:d, :d])
+    return total
+
+
+def _usable_in_place(block: Block, origin: np.ndarray) -> bool:
+    x = block.x
+    for_blas = x.dtype == np.float64 and x.flags.aligned and min(x.strides) == x.itemsize
+    return for_blas and block.weight is None and not origin[: x.shape[1]].any()
+
+
+def _border_fills_vector(block: Block, origin: np.ndarray) -> bool:
+    """Whether the border fits in the lanes that x leaves unused. A plain copy then costs less than it saves."""
+    x, d = block.x, block.x.shape[1]
+    plain = x.strides[0] > x.strides[1] and block.weight is None and not origin[:d].any()
+    return plain and d in _PADDED_FEATURES and len(origin) + 1 - d <= -d % CACHE_LINE and has_small_kernels()
+
+
+def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarray:
+    """The same for many wide rows. The columns that do not fill a panel join the border."""
+    left_over = d % PANEL_COLUMNS
+    packed = d - left_over
+    buffer = np.ones((PANEL_ROWS, len(origin) + 1 - packed))
+    products = PanelSum(origin[:packed], buffer.shape[1])
+    for piece in pieces(PANEL_ROWS):
+        border = buffer[: len(piece.y)]
+        x = _shift_into(border[:, :left_over], piece.x[:, packed:], origin[packed:d])
+        _fill_border(border[:, left_over:], x, piece, origin[d:])
+        products.add(piece.x[:, :packed], None if piece.weight is None else border[:, -1:], border)
+    return products.total()
 
 
 def _compiled_products(pieces: Iterator[Block], origin: np.ndarray) -> np.ndarray:
@@ -127,10 +197,8 @@ def _fill_border(border: np.ndarray, x: np.ndarray, piece: Block, origin: np.nda
 
 def _column_major_buffer(rows: int, columns: int) -> np.ndarray:
     """Columns start on a cache line, and lie an odd number of lines apart, so that they do not evict each other."""
-    length = -(-rows // _CACHE_LINE) * _CACHE_LINE | _CACHE_LINE
-    space = np.empty(length * columns + _CACHE_LINE)
-    skip = -space.ctypes.data // space.itemsize % _CACHE_LINE
-    return space[skip : skip + length * columns].reshape(columns, length).T[:rows]
+    length = -(-rows // CACHE_LINE) * CACHE_LINE | CACHE_LINE
+    return aligned_empty(length * columns).reshape(columns, length).T[:rows]
 
 
 def _shift_into(buffer: np.ndarray, x: np.ndarray, origin: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ _OFF_CENTRE = 1e3
 NEAR_ZERO = 4.0
 _MOST_ORIGINS = 3  # the second is the mean but for rounding, and the third mends that
 _SAMPLED_ROWS = 16
+_MOST_UNEVEN_FACTORS = 100  # past this ratio, rounding could hide a row of the lighter part
 _LEAST_GROUP_ROWS = 64  # for each class in a thread's task, or merging would take longer than summing
 
 
@@ -34,6 +35,7 @@ class SufficientStatistics:
     scatter: np.ndarray  # Σ weight·(row − mean)(row − mean)ᵀ, or only its diagonal
     r_factor: np.ndarray | None = None  # RᵀR = scatter, with twice its digits in weak directions
     merges: int = 0
+    indicators: np.ndarray | None = None  # the features that hold only 0 and 1; None if that is not known
 
     @staticmethod
     def empty(width: int, diagonal: bool = False) -> SufficientStatistics:
@@ -100,8 +102,11 @@ def chan_merge(
         stacked = np.pad(np.vstack(r_factors), [(0, 0), (0, targets.shape[1])])
         r_factor = np.linalg.qr(np.vstack([stacked, between]), mode="r")
     count, merges = sum(part.count for part in parts), 1 + sum(part.merges for part in parts)
+    known = [part.indicators for part in parts if part.indicators is not None]
+    alike = len(known) == len(parts) and factors.max() <= _MOST_UNEVEN_FACTORS * factors.min()
+    indicators = np.logical_and.reduce(known) if alike else None
     return SufficientStatistics(
-        count, weights.sum(), np.append(origin, targets[heaviest]), offset, scatter, r_factor, merges
+        count, weights.sum(), np.append(origin, targets[heaviest]), offset, scatter, r_factor, merges, indicators
     )
 
 
@@ -152,13 +157,15 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
     origin = _first_origin(block, index, count, compiled)
     for _ in range(_MOST_ORIGINS):
         weight, sums, products = sums_about(origin, block, index, diagonal, compiled)
+        worth_marking = not diagonal and block.weight is None and block.x.size >= FEW_VALUES
+        indicators = _indicators(origin, sums, products)[: block.x.shape[1]] if worth_marking else None
         scaled = sums / weight**0.5
         if diagonal:
             products -= scaled * scaled
         else:
             for span in spans(len(products), cache_rows(products)):
                 products[span] -= scaled[span, None] * scaled
-        statistics = SufficientStatistics(count, weight, origin, sums / weight, products)
+        statistics = SufficientStatistics(count, weight, origin, sums / weight, products, indicators=indicators)
         variance = statistics.variance
         if not (np.abs(origin) + np.abs(statistics.offset) + np.sqrt(variance)).max(initial=0) <= LARGEST_VALUE:
             block.check()
@@ -174,6 +181,12 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
                 f"Column {too_fine.argmax()} (counted from 0) varies by less than {SMALLEST_SPREAD:g}. Rescale it."
             )
     return statistics
+
+
+def _indicators(origin: np.ndarray, sums: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """The columns of 0 and 1, told by their sums: these are not rounded, so Σx and Σx² are the same whole number."""
+    whole = (sums == np.rint(sums)) & (products.diagonal() == sums * (1 - 2 * origin))
+    return whole & ((origin == 0) | (origin == 1))
 
 
 def _first_origin(block: Block, index: np.ndarray | None, count: int, compiled: bool) -> np.ndarray:
