@@ -78,13 +78,10 @@ def _from_gram(problem: Problem) -> Solution:
     if not len(live):
         return Solution(weights, bias, statistics.mse(weights, bias))
 
-    gram, right = _normal_equations(problem, scaler.gain, ridge)
-    noise = problem.noise(scaler)
-    if len(live) < d:
-        gram, right, noise = gram[np.ix_(live, live)], right[live], noise[live]
+    equations, noise = partial(_normal_equations, problem, scaler.gain, ridge, live), problem.noise(scaler)[live]
     from_array = problem.rows is not None and problem.rows.from_array
-    inverse = invert_directly(gram, right, noise.max(), _TRUSTED_CONDITION, from_array)
-    inverse = inverse or _invert_weak(problem, scaler, ridge, live, gram, right, noise)
+    inverse = invert_directly(*equations(), noise.max(), _TRUSTED_CONDITION, from_array)
+    inverse = inverse or _invert_weak(problem, scaler, ridge, live, *equations(), noise)
     weights[live] = inverse.answer * scaler.gain[live, None]
     bias = bias - scaler.centre @ weights
     solution = Solution(weights, bias, statistics.mse(weights, bias), _notes(problem, inverse, live))
@@ -93,7 +90,9 @@ def _from_gram(problem: Problem) -> Solution:
     return solution
 
 
-def _normal_equations(problem: Problem, gain: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _normal_equations(
+    problem: Problem, gain: np.ndarray, ridge: np.ndarray, live: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """mean(z·zᵀ) plus the penalty, and mean(z·target). A large matrix is scaled a cache's worth of rows at a time."""
     statistics, d = problem.statistics, problem.features
     gram, right = np.empty((d, d)), np.empty((d, problem.neurons))
@@ -106,7 +105,7 @@ def _normal_equations(problem: Problem, gain: np.ndarray, ridge: np.ndarray) -> 
         right[span] = moments[:, d:]
     if problem.penalty:
         diagonal_of(gram)[:] += ridge
-    return gram, right
+    return (gram, right) if len(live) == d else (gram[np.ix_(live, live)], right[live])
 
 
 def _invert_weak(

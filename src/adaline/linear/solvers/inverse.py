@@ -45,7 +45,7 @@ def _solver(gram: np.ndarray, from_array: bool) -> Callable[[np.ndarray], np.nda
     )
     limit = same_blas_limit if len(gram) >= _THREADED else nullcontext
     with limit():
-        factor, failed = factorise(gram.T, lower=True, clean=False)
+        factor, failed = factorise(gram.T, lower=True, clean=False, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError
 
@@ -65,8 +65,12 @@ def probes(size: int) -> np.ndarray:
 def invert_directly(
     gram: np.ndarray, right: np.ndarray, noise: float, trusted: float, from_array: bool
 ) -> Inverse | None:
-    """One factorisation, or None where it cannot be trusted. A few extra right sides estimate the conditioning."""
+    """One factorisation, or None where it cannot be trusted. `gram` may be overwritten.
+
+    A few extra right sides estimate the conditioning.
+    """
     size = len(gram)
+    norm = max(np.abs(gram[span]).sum(axis=1).max() for span in spans(size, cache_rows(gram)))
     try:
         inverse = _solver(gram, from_array)
         solved = inverse(np.concatenate([probes(size), right], axis=1))
@@ -76,7 +80,7 @@ def invert_directly(
     with np.errstate(all="ignore"):
         weakest = np.vecdot(responses, responses)
         inflation = weakest.sum() / abs(np.vdot(responses, probes(size)))
-    condition = inflation * max(np.abs(gram[span]).sum(axis=1).max() for span in spans(size, cache_rows(gram)))
+    condition = inflation * norm
     if not (condition < trusted and inflation * noise**2 < _INPUT_NOISE_SHARE):
         return None
     return Inverse(inverse, solved[:, _PROBES:], size, inflation, condition, weakest, np.zeros(size))

@@ -57,7 +57,7 @@ def fit_in_mixed_precision(rows: Rows, settings: Settings) -> Fit | None:
         return None
     gram = scaled_products(block.x, scaler.centre, scaler.gain / rows.count**0.5, of_rows=False, dtype=np.float32)
     diagonal_of(gram)[:] = 1.0  # with the penalty, and exactly
-    inverse = invert_directly(gram, gram[:, :0], problem.noise(scaler).max(), np.inf, rows.from_array)
+    inverse = invert_directly(gram.copy(), gram[:, :0], problem.noise(scaler).max(), np.inf, rows.from_array)
     if not inverse or not _smallest_eigenvalue(inverse) - ridge.max() > _SMALLEST_EIGENVALUE:
         return None
 

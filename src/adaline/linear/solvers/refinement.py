@@ -116,12 +116,12 @@ def _power_above(values: np.ndarray) -> np.ndarray:
     return np.ldexp(1.0, np.frexp(values)[1])
 
 
-def _split(values: np.ndarray, ceiling: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _split(values: np.ndarray, ceiling: np.ndarray, out: Any = (None, None)) -> tuple[np.ndarray, np.ndarray]:
     """The leading bits, on a grid set by a power of two above the values, and the exact rest."""
     pivot = ceiling * 1.5 * 2.0 ** (52 - _BITS)
-    high = values + pivot
+    high = np.add(values, pivot, out=out[0])
     high -= pivot
-    return high, values - high
+    return high, np.subtract(values, high, out=out[1])
 
 
 def _two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,12 +150,14 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums
     """With some 20 bits more than float64, by Ozaki's splitting: BLAS multiplies the leading bits without rounding."""
     zeros = np.zeros((1 + len(weights), len(bias)))
     sums = ErrorSums(zeros[0], zeros, zeros)
+    halves: list[np.ndarray] = []
     order: Any = "F" if len(weights) < _SHORT_ROW else "K"
     for piece in block.pieces(min(_MOST_TERMS, max(64, _SPLIT_VALUES // len(weights)))):
         x = np.asarray(piece.x.toarray() if is_sparse(piece.x) else piece.x, dtype=np.float64, order=order)
         largest = np.maximum(x.max(axis=0), -x.min(axis=0))
         ceiling = _power_above(largest)
-        x_high, x_low = _split(x, ceiling)
+        halves = halves or [np.empty_like(x), np.empty_like(x)]  # the first piece is the largest
+        x_high, x_low = _split(x, ceiling, [half[: len(x)] for half in halves])
         present = weights * (largest > 0)[:, None]
         term = _power_above((np.abs(present) * ceiling[:, None]).max(axis=0))
         high, low = _split(present, term / ceiling[:, None])
