@@ -25,6 +25,7 @@ from adaline import AdalineClassifier, AdalineRegressor
 
 LIKE_RIDGE: dict[str, Any] = {"alpha": 1.0, "standardize": False}
 CACHED_BYTES = 2**25  # reading less than this from memory is no limit
+FEW_ROWS = 1000
 RIDGES = {"`Ridge`": Ridge, "intelex `Ridge`": IntelRidge}
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "": np.asarray,
@@ -43,13 +44,21 @@ def fastest(jobs: dict[str, Callable[[], Any]]) -> tuple[str, float, Any]:
     return min(timed, key=lambda result: result[1])
 
 
+def exact_floor(x: np.ndarray, y: np.ndarray, correlated: bool = False) -> float:
+    """The products and their Cholesky factorisation at the peak, in float32 unless the features rule that out."""
+    if len(x) <= FEW_ROWS and x.shape[1] < len(x):  # then the calls take longer than their arithmetic
+        return best_time(lambda: np.linalg.solve(x.T @ x, y @ x), 0.1)[0]
+    dtype = np.float64 if correlated and x.shape[1] < len(x) else np.float32
+    return gram_seconds(x, dtype) + multiply_add_seconds(min(x.shape) ** 3 / 6, dtype)
+
+
 def exact(rows: int, features: int, form: str = "") -> Row:
     x, y = regression(rows, features)
     data = FORMS[form](x)
     seconds, model, remark = first_and_later(partial(AdalineRegressor(**LIKE_RIDGE).fit, data, y))
     peer, peer_seconds, other = fastest({name: partial(kind().fit, data, y) for name, kind in RIDGES.items()})
     assert_allclose(model.coef_, other.coef_, atol=1e-4 if "32" in form else 1e-8)
-    limit = gram_seconds(data if isinstance(data, np.ndarray) else x, np.float32)  # mixed precision could reach it
+    limit = exact_floor(data if isinstance(data, np.ndarray) else x, y, correlated=form == ", correlated")
     return Row(f"exact `fit`, {shape(rows, features)}{form}", seconds, peer, peer_seconds, 2, limit, remark)
 
 
@@ -60,7 +69,7 @@ def one_hot(rows: int) -> Row:
     peer, peer_seconds, other = fastest({name: partial(kind(1e-6).fit, x, y) for name, kind in RIDGES.items()})
     assert_allclose(model.predict(x), other.predict(x), atol=1e-6)
     job = f"exact `fit`, {shape(*x.shape)}, one-hot, no penalty"
-    return Row(job, seconds, peer, peer_seconds, 2, gram_seconds(x, np.float32), remark)
+    return Row(job, seconds, peer, peer_seconds, 2, exact_floor(x, y), remark)
 
 
 def exact_sparse(rows: int, features: int, per_row: int) -> Row:
@@ -179,7 +188,7 @@ def run() -> Iterator[Row]:
         yield exact(*size)
     yield from (exact(100, 4), exact(450, 11), exact(600, 30), exact(7000, 33))
     yield from (exact(12_000, 3000), exact(700, 5000), one_hot(600_000))
-    yield from (exact(100_000, 500, ", correlated"), exact(12_000, 3000, ", correlated"))  # these stay in float64
+    yield from (exact(*size, ", correlated") for size in [(100_000, 500), (12_000, 3000), (700, 5000)])
     yield from (exact(700_000, 37, form) for form in FORMS if form not in ("", ", correlated"))
     for size in [(500_000, 300, 6), (200_000, 50_000, 10), (500_000, 20_000, 4), (30_000, 300_000, 100)]:
         yield exact_sparse(*size)

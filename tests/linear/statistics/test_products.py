@@ -43,6 +43,7 @@ def test_every_way_gives_the_sums_of_the_formula(rows, features, targets, layout
         patch.setattr(strips, "has_small_kernels", lambda: small_kernels)
         patch.setattr(products, "has_small_kernels", lambda: small_kernels)
         patch.setattr(products, "_WIDEST_IN_PANELS", 0 if widest else 1000)
+        patch.setattr(products, "_UNCACHED_VALUES", 1000 * features)
         patch.setattr(strips, "_PIECE_VALUES", 600 * features)
         patch.setattr(products, "FEW_VALUES", np.inf if few else 0)
         block = Block(x, y if targets else np.zeros(rows, np.intp), weight)

@@ -189,16 +189,21 @@ def _notes(problem: Problem, inverse: Inverse, live: np.ndarray) -> list[Note]:
 def _from_wide_rows(problem: Problem) -> Solution:
     centre = _centred_targets(problem)
     scaler, points, mse, inverse = solve_dual(problem, centre)
-    weights = points * scaler.gain[:, None]
-    return Solution(weights, centre - scaler.centre @ weights, mse, _notes(problem, inverse, np.empty(0)))
+    return _in_user_units(scaler, points, centre, mse, _notes(problem, inverse, np.empty(0)))
 
 
 def _by_iteration(problem: Problem) -> Solution:
     scaler, ridge = balanced(problem)
     centre = _centred_targets(problem)
     points, mse, notes = iterate(problem, scaler, ridge, centre)
-    weights = points * scaler.gain[:, None]
     if not problem.penalty and np.count_nonzero(scaler.gain) + 1 >= problem.statistics.count:
         notes.append(NO_ROWS_TO_SPARE)
+    return _in_user_units(scaler, points, centre, mse, notes)
+
+
+def _in_user_units(
+    scaler: Scaler, points: np.ndarray, centre: np.ndarray, mse: np.ndarray, notes: list[Note]
+) -> Solution:
+    weights = points * scaler.gain[:, None]
     # Not by BLAS, whose threads would go on spinning on the cores that the next fit needs.
     return Solution(weights, centre - np.einsum("j,jk->k", scaler.centre, weights), mse, notes)

@@ -23,7 +23,7 @@ from adaline.linear.statistics.rows import Rows, cache_rows, spans
 from adaline.linear.statistics.scaled import scaled_products
 from adaline.linear.statistics.sufficient import SufficientStatistics, compute_statistics
 
-_LEAST_FEATURES = 400  # with fewer, the passes of refinement cost what float32 saves
+_LEAST_FEATURES = 1000  # with fewer, float64 takes at most a fifth longer
 _LEAST_PRODUCTS = 1e10  # rows × features²; float64 takes some 50 ms for these, beside which the screening is short
 _LEAST_ASPECT = 3  # rows for each feature; with fewer, chance alone correlates the features too much
 _SMALLEST_EIGENVALUE, _CONTRACTION = 0.05, 1e-6  # of the correlations; and the matrix's error, as refinement finds it

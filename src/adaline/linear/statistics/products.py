@@ -30,13 +30,13 @@ from adaline.linear.statistics.strips import WIDEST, ProductSum, has_small_kerne
 _FEW_FEATURES = 8  # NumPy and BLAS both loop slowly along rows shorter than this
 FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
 _MOST_BUFFER_ROWS = 4096  # wide rows are multiplied several times their width at a time, up to this many
+_UNCACHED_VALUES = 2**20  # with fewer in a thread's part, padding and aligning cost more than they save
 _PADDED_FEATURES = range(17, 128)  # padding such rows saved 7 to 20%, and others nothing
 _LEAST_ALIGNED = 64  # features; a copy that starts each such row on a cache line saved 3 to 14%
 _WIDEST_IN_PANELS = 1000  # features; panels saved 12 to 17% up to 750, and nothing at 1,200
 _JOINED_ROWS = 64  # shifted as one long row, which is three times as fast as one short row at a time
 
-_WIDEST_COMPILED = 400  # features; past this, BLAS's blocking for the caches wins
-_SAVED_PER_VALUE = 4e-10  # seconds, by the compiled loop, at any width up to that
+_SAVED_PER_VALUE = 4e-10  # seconds, by the compiled loop, up to the strips' widest rows; past those it saves nothing
 _COMPILED_PIECE_VALUES = 2**20  # summed apart, so that rounding errors do not grow with the row count
 
 Pieces = Callable[[int], Iterator[Block]]  # the rows, so many at a time
@@ -51,7 +51,7 @@ class Sums(NamedTuple):
 
 
 def compiles_products(rows: Rows) -> bool:
-    return rows.density is None and rows.features <= _WIDEST_COMPILED and worth_compiling(rows, _SAVED_PER_VALUE)
+    return rows.density is None and rows.features <= WIDEST and worth_compiling(rows, _SAVED_PER_VALUE)
 
 
 def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diagonal: bool, compiled: bool) -> Sums:
@@ -102,7 +102,7 @@ def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count:
     """The same for many narrow rows, with x and its border apart. x is copied only to change or align it."""
     x, d, width = block.x, block.x.shape[1], len(origin) + 1
     column_major = x.strides[0] < x.strides[1]
-    worth_aligning = not column_major and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
+    worth_aligning = not column_major and x.size >= _UNCACHED_VALUES and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
     in_place = _usable_in_place(block, origin) and not worth_aligning
     products = ProductSum(count, d, width - d, column_major)
     size = products.piece_rows
@@ -158,7 +158,8 @@ def _border_fills_vector(block: Block, origin: np.ndarray) -> bool:
     """Whether the border fits in the lanes that x leaves unused. A plain copy then costs less than it saves."""
     x, d = block.x, block.x.shape[1]
     plain = x.strides[0] > x.strides[1] and block.weight is None and not origin[:d].any()
-    return plain and d in _PADDED_FEATURES and len(origin) + 1 - d <= -d % CACHE_LINE and has_small_kernels()
+    fits = d in _PADDED_FEATURES and len(origin) + 1 - d <= -d % CACHE_LINE
+    return plain and fits and x.size >= _UNCACHED_VALUES and has_small_kernels()
 
 
 def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarray:
