@@ -69,7 +69,7 @@ def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diago
         total = _compiled_products(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
     elif count * d < FEW_VALUES:
         total = _products_in_buffer(pieces, origin, block, count)
-    elif d <= _FEW_FEATURES or _border_fills_vector(block, origin):
+    elif d <= _FEW_FEATURES or (_worth_copying(x, count) and _border_fills_vector(block, origin)):
         total = _products_in_joined_strips(pieces, origin, d, count)
     elif d <= WIDEST:
         total = _products_in_strips(pieces, origin, block, count)
@@ -102,7 +102,7 @@ def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count:
     """The same for many narrow rows, with x and its border apart. x is copied only to change or align it."""
     x, d, width = block.x, block.x.shape[1], len(origin) + 1
     column_major = x.strides[0] < x.strides[1]
-    worth_aligning = not column_major and x.size >= _UNCACHED_VALUES and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
+    worth_aligning = _worth_copying(x, count) and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
     in_place = _usable_in_place(block, origin) and not worth_aligning
     products = ProductSum(count, d, width - d, column_major)
     size = products.piece_rows
@@ -137,6 +137,20 @@ def _products_in_joined_strips(pieces: Pieces, origin: np.ndarray, d: int, count
     return products.total()[:width, :width]
 
 
+def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarray:
+    """The same for many wide rows. The columns that do not fill a panel join the border."""
+    left_over = d % PANEL_COLUMNS
+    packed = d - left_over
+    buffer = np.ones((PANEL_ROWS, len(origin) + 1 - packed))
+    products = PanelSum(origin[:packed], buffer.shape[1])
+    for piece in pieces(PANEL_ROWS):
+        border = buffer[: len(piece.y)]
+        x = _shift_into(border[:, :left_over], piece.x[:, packed:], origin[packed:d])
+        _fill_border(border[:, left_over:], x, piece, origin[d:])
+        products.add(piece.x[:, :packed], None if piece.weight is None else border[:, -1:], border)
+    return products.total()
+
+
 def _products_in_place(origin: np.ndarray, block: Block) -> np.ndarray:
     """The same for very wide rows. One product of them all runs at BLAS's peak, and leaves nothing to add up."""
     x, d = block.x, block.x.shape[1]
@@ -154,26 +168,16 @@ def _usable_in_place(block: Block, origin: np.ndarray) -> bool:
     return for_blas and block.weight is None and not origin[: x.shape[1]].any()
 
 
+def _worth_copying(x: np.ndarray, count: int) -> bool:
+    """Whether the kernels gain from a copy in whole, aligned vectors. Rows that were picked out are a copy already."""
+    return count == len(x) and x.size >= _UNCACHED_VALUES and x.strides[0] > x.strides[1] and has_small_kernels()
+
+
 def _border_fills_vector(block: Block, origin: np.ndarray) -> bool:
-    """Whether the border fits in the lanes that x leaves unused. A plain copy then costs less than it saves."""
-    x, d = block.x, block.x.shape[1]
-    plain = x.strides[0] > x.strides[1] and block.weight is None and not origin[:d].any()
+    """Whether the border fits in the lanes that x leaves unused. Shifting or weighting would undo the gain."""
+    d = block.x.shape[1]
     fits = d in _PADDED_FEATURES and len(origin) + 1 - d <= -d % CACHE_LINE
-    return plain and fits and x.size >= _UNCACHED_VALUES and has_small_kernels()
-
-
-def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarray:
-    """The same for many wide rows. The columns that do not fill a panel join the border."""
-    left_over = d % PANEL_COLUMNS
-    packed = d - left_over
-    buffer = np.ones((PANEL_ROWS, len(origin) + 1 - packed))
-    products = PanelSum(origin[:packed], buffer.shape[1])
-    for piece in pieces(PANEL_ROWS):
-        border = buffer[: len(piece.y)]
-        x = _shift_into(border[:, :left_over], piece.x[:, packed:], origin[packed:d])
-        _fill_border(border[:, left_over:], x, piece, origin[d:])
-        products.add(piece.x[:, :packed], None if piece.weight is None else border[:, -1:], border)
-    return products.total()
+    return fits and block.weight is None and not origin[:d].any()
 
 
 def _compiled_products(pieces: Iterator[Block], origin: np.ndarray) -> np.ndarray:
