@@ -173,6 +173,26 @@ def test_a_signal_with_no_hum_is_unchanged(clean, kind):
 
 
 @both_ways
+@pytest.mark.parametrize("frequency", [49, 50.7, 51, 60.9])
+@pytest.mark.parametrize("amplitude", [1, 1000])
+def test_a_tone_further_off_than_a_grid_strays_is_unchanged(clean, frequency, amplitude):
+    signal = brain_waves(40, 250, 1)[:, 0] + buzz(np.full(10_000, frequency), 250, [amplitude])
+    assert_array_equal(clean(signal, 250), signal)
+
+
+@both_ways
+def test_a_tone_that_wanders_closer_to_the_mains_is_still_unchanged(clean):
+    signal = brain_waves(72, 250, 1)[:, 0] + buzz(np.repeat([51, 50.4], 9000), 250, [1])
+    assert_array_equal(clean(signal, 250), signal)
+
+
+@both_ways
+def test_hum_from_a_generator_is_followed_further_when_the_mains_is_given(clean):
+    hum = buzz(np.full(2500, 50.8), 250)
+    assert decibels(hum[1000:], clean(hum, 250, 50)[1000:]) > 40
+
+
+@both_ways
 @pytest.mark.parametrize("name", ["signals/arctic_a0007.wav", "echo/near_only.flac", "echo/both_1.flac"])
 def test_real_speech_is_unchanged(shared, clean, name):
     speech, rate = soundfile.read(shared / name)

@@ -11,29 +11,31 @@ from adaline.signals.hum.harmonics import FilterBank, as_series
 from adaline.signals.hum.kernel import MOST_DRIFT
 
 ENOUGH_EVIDENCE = 12.0  # nats; noise reaches about half of this
+USUAL_DRIFT = 0.2  # Hz; the evidence for a line further off counts less, as it may be a musical note
+GRID_DRIFT = 0.55  # Hz; a public grid keeps within half a hertz, and the rest is for the recorder's clock
 SEARCHED_HARMONICS = 12  # higher ones drift out of their bands
 
 _LEAST_HOPS = 8
 _SEGMENT_SECONDS = 8.0  # the mains holds its frequency for about this long
 _COMB_SECONDS = 0.9  # in less, a line is so wide that it would count as its own neighbour
 _QUIET_SHARE = 0.3  # of the hops; louder ones weigh less, so that hum is found in the pauses of speech
-_USUAL_DRIFT = 0.2  # Hz; the evidence for a line further off counts less, as it may be a musical note
 _TELLING_HARMONICS = 3  # one line above these is a tone, and takes a second one to count as hum
 _TONE_EVIDENCE = 0.7 * ENOUGH_EVIDENCE  # the most that one higher harmonic gives
 _CHANCE = 2.0  # nats that are taken off each harmonic's evidence, so that noise in many does not add up
 _MOST_CHANNELS, _OPENING_HOPS = 8, 100  # of more channels, only those with the steadiest lines at first are searched
 _OFFSETS = np.linspace(-MOST_DRIFT, MOST_DRIFT, 201)
-_DOUBT = np.maximum(1, np.abs(_OFFSETS) / _USUAL_DRIFT)
+_DOUBT = np.maximum(1, np.abs(_OFFSETS) / USUAL_DRIFT)
 
 
 class Sighting(NamedTuple):
     evidence: float  # a log-likelihood ratio against noise
     frequency: float
     mains: float
+    stray: float = 0.0  # the evidence for a stronger tone that is too far off to be hum
 
 
-def look_for_hum(samples: np.ndarray, sample_rate: float, bank: FilterBank) -> Sighting:
-    """The likeliest frequency near the bank's in samples × channels, by summing the evidence of its harmonics."""
+def look_for_hum(samples: np.ndarray, sample_rate: float, bank: FilterBank, reach: float) -> Sighting:
+    """The likeliest frequency within `reach` Hz of the bank's, by summing the evidence of its harmonics."""
     hop, mains = bank.hop, bank.frequency
     if len(samples) < _LEAST_HOPS * hop:
         return Sighting(0.0, mains, mains)
@@ -48,7 +50,10 @@ def look_for_hum(samples: np.ndarray, sample_rate: float, bank: FilterBank) -> S
         if order > _TELLING_HARMONICS:
             curve = _TONE_EVIDENCE * np.tanh(curve / _TONE_EVIDENCE)
         total += curve / _DOUBT ** min(order, 2)
-    return Sighting(float(total.max()), mains + float(_OFFSETS[total.argmax()]), mains)
+    stray = 0.0
+    if abs(_OFFSETS[total.argmax()]) > reach:  # a tone, whose flanks and leakage may lie within reach
+        stray, total = float(total.max()), total * (np.abs(_OFFSETS) <= USUAL_DRIFT)
+    return Sighting(float(total.max()), mains + float(_OFFSETS[total.argmax()]), mains, stray)
 
 
 def _steadiest(amplitudes: np.ndarray, channels: int) -> np.ndarray:

@@ -70,7 +70,7 @@ class HumCanceller:
         self._lines = np.zeros((0, 0), PREDICTION)
         self._filled = self._ticks = 0
         self._warned = False
-        self._search.other_mains = None
+        self._search.reset()
 
     def process(self, samples: ArrayLike) -> np.ndarray:
         """Clean the next samples. Any chunking gives the same result.

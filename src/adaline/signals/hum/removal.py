@@ -67,7 +67,8 @@ def remove_hum(
     sample_rate : float
         In Hz.
     mains : float, optional
-        The nominal frequency in Hz; by default 50 or 60, whichever is found. The true one is followed up to 1 Hz away.
+        The nominal frequency in Hz; the true one may be up to 1 Hz away. By default, hum is found within 0.55 Hz of
+        50 or 60 Hz.
     harmonics : int, optional
         How many multiples of it to look at, the fundamental included. By default all that the sample rate
         can hold, up to 20.

@@ -9,7 +9,7 @@ import numpy as np
 from adaline._common.options import option
 from adaline._common.validation import check_count, check_number
 from adaline.errors import InputError
-from adaline.signals.hum.detection import SEARCHED_HARMONICS, Sighting, look_for_hum
+from adaline.signals.hum.detection import GRID_DRIFT, SEARCHED_HARMONICS, USUAL_DRIFT, Sighting, look_for_hum
 from adaline.signals.hum.harmonics import SHORT_HOP, FilterBank, hop_length
 from adaline.signals.hum.kernel import MOST_DRIFT, OSCILLATOR, follow_hum, unknown_lines
 
@@ -23,6 +23,8 @@ _LOCKED = 10.0  # information about the phase, in 1/rad² a second, from which t
 _TRACE = 0.3  # the same for a line at the fundamental that stands 3 dB high
 _MOST_HOPS = 400  # in one call of the kernel, after which the lock can be checked
 _LEAST_STRETCH_SECONDS = 12  # a search needs this long
+_STRAY_EVIDENCE = 6.0  # nats; so far from the nominal frequency, noise gives less than half of this
+_STRAY_SECONDS = 8  # a shorter search may misplace hum that lies near the edge of its reach
 _SAME_FREQUENCY = 0.05  # Hz; a search is not more exact than this on weak hum
 
 
@@ -40,9 +42,13 @@ class Search:
         most = min(math.ceil(sample_rate / lowest / 2) - 1, MOST_HARMONICS)
         self.harmonics = None if harmonics is None else check_count(option("harmonics"), harmonics, 1, most)
         self.sound = sample_rate >= _SOUND_RATE
+        self._banks: dict[float, FilterBank] = {}
+        self.reset()
+
+    def reset(self) -> None:
         self.found: Sighting | None = None  # the first hum that was followed
         self.other_mains: float | None = None  # where the hum is, if not at the given frequency
-        self._banks: dict[float, FilterBank] = {}
+        self._reaches: dict[float, float] = {}  # in Hz from each grid, where a stray tone has narrowed the search
 
     def harmonic_count(self, mains: float) -> int:
         """Those up to half the sample rate. A line exactly there is common: 180 Hz in an ECG at 360 Hz."""
@@ -64,7 +70,11 @@ class Search:
             harmonics = min(self.harmonic_count(mains), SEARCHED_HARMONICS)
             hop = hop_length(self.sample_rate, mains, SHORT_HOP)
             self._banks[mains] = FilterBank(self.sample_rate, mains, harmonics, hop)
-        return look_for_hum(samples, self.sample_rate, self._banks[mains])
+        reach = MOST_DRIFT if mains == self.mains else self._reaches.get(mains, GRID_DRIFT)
+        sighting = look_for_hum(samples, self.sample_rate, self._banks[mains], reach)
+        if sighting.stray > _STRAY_EVIDENCE and len(samples) >= _STRAY_SECONDS * self.sample_rate:
+            self._reaches[mains] = USUAL_DRIFT  # a device's tone may wander closer later
+        return sighting
 
     def wrong_mains(self, setting: str) -> str | None:
         """The warning, if one is due, for a front whose `setting` gives the frequency."""
