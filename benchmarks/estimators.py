@@ -190,7 +190,13 @@ def run() -> Iterator[Row]:
     yield from (exact(12_000, 3000), exact(700, 5000), one_hot(600_000))
     yield from (exact(*size, ", correlated") for size in [(100_000, 500), (12_000, 3000), (700, 5000)])
     yield from (exact(700_000, 37, form) for form in FORMS if form not in ("", ", correlated"))
-    for size in [(500_000, 300, 6), (200_000, 50_000, 10), (500_000, 20_000, 4), (30_000, 300_000, 100)]:
+    for size in [
+        (500_000, 300, 6),
+        (200_000, 50_000, 10),
+        (500_000, 20_000, 4),
+        (30_000, 300_000, 100),
+        (10_000, 200_000, 40),
+    ]:
         yield exact_sparse(*size)
     for job in [
         (150, 4, 3, "pairs"),
