@@ -7,7 +7,7 @@ import adafilt
 import cmsisdsp
 import numpy as np
 import padasip
-from harness import Row, best_time, duration, show
+from harness import Row, best_time, show
 from machine import multiply_add_seconds
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
@@ -58,10 +58,6 @@ def fast_block(reference: np.ndarray, desired: np.ndarray, chunk: int, taps: int
 def per_sample(job: Callable, *arguments: object) -> tuple[float, np.ndarray]:
     seconds, output = best_time(partial(job, *arguments), budget=0.3)
     return seconds / len(output), output
-
-
-def automatic_remark(seconds: float) -> str:
-    return f"per sample; {duration(seconds)} with the automatic step"
 
 
 def numpy_loop(rows: np.ndarray, weights: np.ndarray, error_of: Callable, steps: np.ndarray) -> np.ndarray:
@@ -132,8 +128,11 @@ def long_filters() -> Iterator[Row]:
             peer_seconds, expected = per_sample(cmsis, reference, desired, chunk, taps)
             assert np.allclose(output, expected, atol=2e-3)
             job, limit = f"`nlms`, {taps:,} taps, float32, {label}", multiply_add_seconds(2 * taps, np.float32)
-            remark = automatic_remark(per_sample(ours, reference, desired, chunk, taps)[0])
-            yield Row(job, seconds, "cmsisdsp", peer_seconds, limit_seconds=limit, remark=remark)
+            yield Row(job, seconds, "cmsisdsp", peer_seconds, limit_seconds=limit, remark="per sample")
+            # The automatic step learns otherwise, so the two agree once both have learnt the path.
+            seconds, output = per_sample(ours, reference, desired, chunk, taps)
+            assert np.allclose(output[-2048:], expected[-2048:], atol=1e-2)
+            yield Row(f"{job}, automatic step", seconds, "cmsisdsp", peer_seconds, remark="per sample")
 
     reference, desired, _ = signals(256, np.float32, 20_000)
     rows = sliding_window_view(np.r_[np.zeros(255), reference], 256)
@@ -149,12 +148,13 @@ def long_filters() -> Iterator[Row]:
         reference, desired, _ = signals(2048, dtype)
         for chunk, label in chunks.items():
             seconds, output = per_sample(ours, reference, desired, chunk, 2048, 1.0, "block", 1e-6)
-            automatic, _ = per_sample(ours, reference, desired, chunk, 2048, None, "block")
+            automatic, automatic_output = per_sample(ours, reference, desired, chunk, 2048, None, "block")
             peer_seconds, expected = per_sample(fast_block, reference, desired, min(chunk, 2048), 2048)
             # The two normalise differently, so they agree once both have learnt the path.
-            assert np.allclose(output[-2048:], expected[-2048:], atol=1e-2)
+            assert np.allclose([output[-2048:], automatic_output[-2048:]], expected[-2048:], atol=1e-2)
             job = f"`block`, 2,048 taps, {dtype.__name__}, {label}"
-            yield Row(job, seconds, "adafilt", peer_seconds, remark=automatic_remark(automatic))
+            yield Row(job, seconds, "adafilt", peer_seconds, remark="per sample")
+            yield Row(f"{job}, automatic step", automatic, "adafilt", peer_seconds, remark="per sample")
 
 
 if __name__ == "__main__":

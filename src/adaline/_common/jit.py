@@ -31,3 +31,8 @@ def uncounted_kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A helper that is compiled into the kernels that call it."""
     return numba.njit(function, inline="always", **_OPTIONS)
+
+
+def entry_point(compiled: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like these. A call skips the check of their types, and so 0.4 µs."""
+    return compiled if numba.config.DISABLE_JIT else compiled.compile(tuple(map(numba.typeof, arguments)))

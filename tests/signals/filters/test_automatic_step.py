@@ -1,5 +1,7 @@
 """With no step given, a filter learns fast, settles low and does no harm."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import soundfile
@@ -7,6 +9,8 @@ from scipy.signal import lfilter
 
 from adaline import AdaptiveFilter
 
+every_rule = pytest.mark.parametrize("rule", ["lms", "nlms", "block", "rls"])
+large_steps = pytest.mark.parametrize(("rule", "step"), [("nlms", 0.7), ("block", 1.0)])
 lms_rules = pytest.mark.parametrize("rule", ["lms", "nlms", "block"])
 
 
@@ -53,60 +57,96 @@ def test_a_real_echo_is_followed_as_well_as_with_a_large_step(shared, name):
     assert decibels(automatic, fixed) < 1
 
 
-@pytest.mark.parametrize("taps", [32, 512, 4096])
-def test_speech_over_a_reference_of_hiss_is_left_alone(shared, taps):
+def test_rls_makes_no_second_of_a_real_call_louder(shared):
+    loudspeaker, microphone, rate = clip(shared, "both_1")
+    assert loudest_second(microphone, AdaptiveFilter(64, rule="rls").process(loudspeaker, microphone)[1], rate) < 1
+
+
+@pytest.mark.parametrize(("rule", "taps"), [*product(["nlms", "block"], [32, 512, 1024, 4096]), ("rls", 32)])
+def test_speech_over_a_reference_of_hiss_is_left_alone(shared, rule, taps):
     hiss, speech, _ = clip(shared, "near_only")
-    damage, _ = AdaptiveFilter(taps).process(hiss, speech)
-    print(f"{taps} taps: the damage lies {decibels(speech, damage):.1f} dB below the speech")
+    damage, _ = AdaptiveFilter(taps, rule=rule).process(hiss, speech)
+    print(f"{rule}, {taps} taps: the damage lies {decibels(speech, damage):.1f} dB below the speech")
     assert decibels(speech, damage) > 20
 
 
-@lms_rules
-@pytest.mark.parametrize("pole", [0, 0.9])
-def test_noise_as_loud_as_the_speech_is_cancelled(shared, rule, pole):
-    speech, rng = soundfile.read(shared / "signals" / "arctic_a0007.wav")[0], np.random.default_rng(1)
-    source = lfilter([1], [1, -pole], rng.normal(size=len(speech)))
-    noise = lfilter(system(24, rng), 1, source)
-    noise *= speech.std() / noise.std()
-    _, cleaned = AdaptiveFilter(32, rule=rule).process(source, speech + noise)
-    print(f"{rule}, pole {pole}: {decibels(noise, cleaned - speech):.1f} dB")
-    assert decibels(noise, cleaned - speech) > 22
+@every_rule
+@pytest.mark.parametrize("pole", [0, 0.9, 0.98])
+@pytest.mark.parametrize("pauses", [True, False])
+def test_noise_as_loud_as_the_speech_is_cancelled(shared, rule, pole, pauses):
+    speech, reductions = soundfile.read(shared / "signals" / "arctic_a0007.wav")[0], []
+    speech = speech if pauses else np.tile(speech[9000:52_000], 2)
+    for rng in map(np.random.default_rng, range(5)):
+        source = lfilter([1], [1, -pole], rng.normal(size=len(speech)))
+        noise = lfilter(system(24, rng), 1, source)
+        noise *= speech.std() / noise.std()
+        reductions.append(decibels(noise, AdaptiveFilter(32, rule=rule).process(source, speech + noise)[1] - speech))
+    print(f"{rule}, pole {pole}, pauses {pauses}: {min(reductions):.1f} to {max(reductions):.1f} dB")
+    assert min(reductions) > 22
 
 
-def test_a_tone_is_lifted_out_of_noise():
-    tone = np.sqrt(2) * np.sin(0.4 * np.arange(40_000))
-    signal = tone + np.random.default_rng(0).normal(size=len(tone))
-    output, _ = AdaptiveFilter(64).process(np.r_[0, signal[:-1]], signal)
-    print(f"line enhancer: {decibels(tone[20_000:], (output - tone)[20_000:]):.1f} dB")
-    assert decibels(tone[20_000:], (output - tone)[20_000:]) > 14
+@every_rule
+def test_a_tone_is_cancelled_without_a_notch_in_the_speech(shared, rule):
+    speech = soundfile.read(shared / "signals" / "arctic_a0007.wav")[0]
+    phase = 2 * np.pi * 200 / 16_000 * np.arange(len(speech))
+    tone = np.sqrt(2) * speech.std() * np.sin(phase + 1)
+    assert decibels(tone, AdaptiveFilter(32, rule=rule).process(np.sin(phase), speech + tone)[1] - speech) > 22
 
 
-@pytest.mark.parametrize("rule", ["lms", "nlms", "rls"])
-@pytest.mark.parametrize("seed", range(3))
-def test_an_autoregressive_series_gives_its_weights(rule, seed):
-    series = lfilter([1], [1, -0.75, 0.5], np.random.default_rng(seed).normal(size=20_000))
-    adaptive = AdaptiveFilter(2, rule=rule)
-    adaptive.process(np.r_[0, series[:-1]], series)
-    print(rule, adaptive.weights.round(3))
-    np.testing.assert_allclose(adaptive.weights, [0.75, -0.5], atol=0.05)
+@every_rule
+def test_a_tone_is_lifted_out_of_noise(rule):
+    gains = []
+    for seed, frequency in enumerate(np.linspace(0.1, 3, 12)):
+        tone = np.sqrt(2) * np.sin(frequency * np.arange(20_000))
+        signal = tone + np.random.default_rng(seed).normal(size=len(tone))
+        output, _ = AdaptiveFilter(64, rule=rule).process(np.r_[0, signal[:-1]], signal)
+        gains.append(decibels(tone[10_000:], (output - tone)[10_000:]))
+    print(f"line enhancer, {rule}: {min(gains):.1f} to {max(gains):.1f} dB, {np.mean(gains):.1f} on average")
+    assert np.mean(gains) > 14
 
 
-@pytest.mark.parametrize(("rule", "step"), [("nlms", 0.7), ("block", 1.0)])
-@pytest.mark.parametrize("taps", [16, 32, 200])
+@every_rule
+def test_an_autoregressive_series_gives_its_weights(rule):
+    misses = []
+    for rng in map(np.random.default_rng, range(20)):
+        series, adaptive = lfilter([1], [1, -0.75, 0.5], rng.normal(size=20_000)), AdaptiveFilter(2, rule=rule)
+        adaptive.process(np.r_[0, series[:-1]], series)
+        misses.append(abs(adaptive.weights - [0.75, -0.5]).max())
+    print(f"AR(2), {rule}: within {max(misses):.3f}")
+    assert max(misses) < 0.05
+
+
+@large_steps
+@pytest.mark.parametrize("taps", [4, 8, 16, 32, 200])
 @pytest.mark.parametrize("pole", [0, 0.9])
 def test_it_learns_as_fast_as_a_large_step_and_settles_lower(rule, step, taps, pole):
-    rng, length, powers = np.random.default_rng(0), 200 * taps, 0
-    for _ in range(8):
+    rng, length, runs, powers = np.random.default_rng(0), 200 * taps, max(8, 400 // taps), 0
+    for _ in range(runs):
         reference = lfilter([1], [1, -pole], rng.normal(size=2 * length))
         first, second = (lfilter(system(taps, rng), 1, reference) for _ in range(2))
         clean = np.r_[first[:length], second[length:]]
         desired = clean + 0.01 * clean.std() * rng.normal(size=len(clean))
         outputs = [AdaptiveFilter(taps, given, rule).process(reference, desired)[0] for given in (None, step)]
         powers = powers + ((np.array(outputs) - clean) ** 2 / clean.var()).reshape(2, 2, -1, taps).mean(axis=3)
-    settled = np.argmax(
-        powers[..., 1:] / 8 < 1e-3, axis=2
-    )  # in lengths of the filter, at the start and after the change
+    # In lengths of the filter, at the start and after the change.
+    settled = np.argmax(powers[..., 1:] / runs < 1e-3, axis=2)
     print(rule, taps, pole, settled.tolist())
-    # Telling a change from a loud wanted signal takes up to about 200 samples.
-    assert (settled[0] <= 1.1 * settled[1] + [1, 1 + 200 / taps]).all() and settled.all()
+    assert (settled[0] <= 1.1 * settled[1] + 1).all() and settled.all()
     assert (powers[0, :, -50:].mean(axis=1) < powers[1, :, -50:].mean(axis=1) / 4).all()
+
+
+@large_steps
+@pytest.mark.parametrize("taps", [4, 16])
+@pytest.mark.parametrize("pole", [0, 0.9])
+@pytest.mark.parametrize("speed", [1e-2, 1e-3, 1e-4])
+def test_it_follows_a_drifting_system_as_well_as_a_large_step(rule, step, taps, pole, speed):
+    rng, time, errors = np.random.default_rng(0), np.arange(15_000), []
+    for _ in range(4):
+        reference = lfilter([np.sqrt(1 - pole**2)], [1, -pole], rng.normal(size=len(time)))
+        fixed, moving = (lfilter(system(taps, rng), 1, reference) for _ in range(2))
+        clean = fixed + np.sin(speed * time) * moving
+        desired = clean + 0.01 * rng.normal(size=len(time))
+        errors.append([AdaptiveFilter(taps, s, rule).process(reference, desired)[0] - clean for s in (None, step)])
+    automatic, given = np.swapaxes(errors, 0, 1)[..., 3000:]
+    print(f"{rule}, {taps} taps, pole {pole}, speed {speed}: {decibels(automatic, given):+.1f} dB")
+    assert decibels(automatic, given) < 1

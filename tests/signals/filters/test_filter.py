@@ -76,6 +76,37 @@ def test_any_chunking_gives_the_same_output(rule, taps, channels, cuts, kind):
     assert_allclose(chunked.weights, whole.weights, rtol=0, atol=1e-11)
 
 
+@pytest.mark.parametrize("step", [None, 0.5])
+@pytest.mark.parametrize("taps", [3, 16, 70, 600])
+def test_chunking_does_not_even_change_the_rounding_of_nlms(step, taps):
+    reference = noise(6000).astype(np.float32)
+    desired = (lfilter(PATH, 1, reference) * np.repeat([1, -1], 3000) + 0.1 * noise(6000, 1)).astype(np.float32)
+    whole, chunked = (AdaptiveFilter(taps, step, leakage=1e-5) for _ in range(2))
+    cuts = np.cumsum(np.random.default_rng(0).integers(0, 40, 250))
+    pieces = zip(np.split(reference, cuts), np.split(desired, cuts), strict=True)
+    assert_array_equal(np.hstack([chunked.process(*piece) for piece in pieces]), whole.process(reference, desired))
+
+
+@every_rule
+def test_a_stream_may_come_strided_or_read_only(rule):
+    pairs, adaptive = noise((300, 2)), AdaptiveFilter(20, rule=rule)
+    reference, desired = (np.frombuffer(column.tobytes()) for column in pairs.T)
+    pieces = [(reference[:100], desired[:100]), pairs[100:200].T, (reference[200:], desired[200:])]
+    results = np.hstack([adaptive.process(*piece) for piece in pieces])
+    assert_allclose(results, AdaptiveFilter(20, rule=rule).process(*pairs.T), atol=1e-12)
+
+
+@pytest.mark.parametrize("rule", ["nlms", "block"])
+def test_the_step_may_change_between_given_and_automatic(rule):
+    reference, adaptive = noise(3000), AdaptiveFilter(20, rule=rule)
+    for number, step in enumerate([None, 0.5, None]):
+        weights, adaptive.step, path = adaptive.weights, step, noise(20, number)
+        assert_array_equal(adaptive.weights, weights)
+        piece = slice(997 * number, 997 * (number + 1))
+        adaptive.process(reference[piece], lfilter(path, 1, reference)[piece])
+        assert_allclose(adaptive.weights, path, atol=0.01)
+
+
 @every_rule
 @pytest.mark.parametrize("size", [1, 50])
 def test_the_delay_line_carries_over(rule, size):
@@ -187,6 +218,7 @@ def test_divergence_is_an_error_that_names_a_stable_step(rule, step):
     [
         ([1, np.nan], [1, 2.0], "reference is nan at sample 1"),
         ([1, 2.0], [np.inf, 2], "desired signal is inf at sample 0"),
+        ([1, 1e200], [1, 2.0], "reference has samples above"),
         ([1.0, 2], [1.0], "2 samples"),
         ([[1, 2]], [1], "2 channels"),
         ([1j], [1], "complex"),
@@ -330,7 +362,7 @@ def test_filtered_x_needs_no_step_even_behind_a_long_delay(rule):
         (lambda: AdaptiveFilter(4, 0.1, "rls"), "step does not apply to rule='rls'"),
         (lambda: AdaptiveFilter(4, forgetting=0.9), "but to rule='rls'"),
         (lambda: AdaptiveFilter(4, rule="rls", forgetting=1.1), "at most 1"),
-        (lambda: AdaptiveFilter(10**5, rule="rls"), "to 4,096"),
+        (lambda: AdaptiveFilter(4096, rule="rls"), "at most 1,024 weights.*rule='block'"),
         (lambda: AdaptiveFilter(4, rule="block", secondary_path=[1]), "secondary_path does not apply"),
         (lambda: AdaptiveFilter(4, secondary_path=[]), "at least one number"),
         (lambda: AdaptiveFilter(4, weights=[1, 2]), "each of 4 taps"),

@@ -1,23 +1,29 @@
 """The adaptive filter: an ADALINE fed from a delay line."""
 
 import copy
-from typing import NoReturn
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaline._common.jit import entry_point
 from adaline._common.options import option
 from adaline._common.text import counted
 from adaline._common.validation import check_choice, check_count, check_number
 from adaline.errors import DivergenceError, InputError
-from adaline.signals.filters.rules import RULES, RuleName
-from adaline.signals.filters.state import DONE, STATE, Rule, Setup
-from adaline.signals.filters.supervision import TOLERANCE
+from adaline.signals.filters.guard import TOLERANCE
+from adaline.signals.filters.rules import MOST_WEIGHTS, RULES, RuleName
+from adaline.signals.filters.state import DONE, LARGEST_DOUBLE, LARGEST_SINGLE, STATE, Rule, Setup
 from adaline.signals.samples import as_columns, as_samples, check_finite
 
 MOST_HISTORY = 2**27
 
 _MEMORY_TAPS, _LEAST_MEMORY = 100, 1000  # samples that `rls` remembers by default; its excess error is then 0.5%
+
+_Kernel = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], int]
+_ENTRY_POINTS: dict[tuple[Any, ...], Callable[..., int]] = {}
 
 
 class AdaptiveFilter:
@@ -30,12 +36,12 @@ class AdaptiveFilter:
     taps : int
         The length of the filter, for each reference channel.
     step : float, optional
-        As in ``w += step·e·conj(u)``. With none, the step follows the evidence: it is large while there is much to
-        learn, and small once the filter has settled or while the wanted signal is loud.
+        As in ``w += step·e·conj(u)``. With none, the step is automatic: the filter learns as fast as with a large
+        step, settles far lower, and holds still while the wanted signal is loud.
     rule : {"nlms", "lms", "block", "rls"}
         ``nlms`` divides the step by ``‖u‖² + epsilon``. ``block`` steps once a block, divided by the power in each
         frequency bin, and is the quickest for long filters. ``rls`` is recursive least squares: it has no step,
-        needs the fewest samples, and costs taps² for each.
+        needs the fewest samples, costs taps² for each, and takes at most 1,024 weights.
     epsilon : float, optional
         With none, it follows the signals' running power. For ``rls``, the inverse correlation matrix starts as
         ``I / epsilon``.
@@ -64,6 +70,11 @@ class AdaptiveFilter:
     array([ 0.5, -0.3,  0.1])
     """
 
+    # Once set, vectors of this type and with these strides go to this kernel with no further checks.
+    _plain_dtype: np.dtype | None
+    _plain_strides: tuple[int]
+    _plain_kernel: _Kernel
+
     def __init__(
         self,
         taps: int,
@@ -79,7 +90,8 @@ class AdaptiveFilter:
     ) -> None:
         check_choice(option("rule"), rule, tuple(RULES))
         self._rule_name, self._entry = rule, RULES[rule]
-        self._taps = check_count(option("taps"), taps, 1, self._entry.most_weights)
+        self._taps = check_count(option("taps"), taps, 1, MOST_WEIGHTS)
+        self._check_size(1)
         every = int(record_weights) if isinstance(record_weights, bool) else record_weights
         self._record_every = check_count(option("record_weights"), every, 0)
         self._check_applies("forgetting", forgetting)
@@ -91,6 +103,7 @@ class AdaptiveFilter:
         state["epsilon"] = -1 if epsilon is None else check_number(option("epsilon"), epsilon, zero=rule != "rls")
         state["keep"] = 1 - check_number(option("leakage"), leakage, zero=True, most=1)
         state["forgetting"] = 1 - 1 / max(_MEMORY_TAPS * taps, _LEAST_MEMORY)
+        state["weighted"] = forgetting is None and epsilon is None
         if forgetting is not None:
             state["forgetting"] = check_number(option("forgetting"), forgetting, most=1)
         state["learning"], self.step = True, step
@@ -99,6 +112,9 @@ class AdaptiveFilter:
 
     def __copy__(self) -> "AdaptiveFilter":
         return copy.deepcopy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_plain_dtype": None, "_plain_kernel": None}  # machine code cannot be pickled
 
     @property
     def taps(self) -> int:
@@ -120,14 +136,16 @@ class AdaptiveFilter:
         self._check_applies("step", step)
         self._step = None if step is None else check_number(option("step"), step, zero=True)
         state, entry = self._state, self._entry
+        switched = self._rule is not None and (step is None) != (state["step"][0] < 0)
+        weights = self.weights if switched else None
         state["step"], state["tolerance"] = -1 if step is None else step, 0
         if step is None and ("step" in entry.settings or state["epsilon"] < 0):
             state["tolerance"] = TOLERANCE
         elif step and step < entry.guarded_below and state["epsilon"] < 0 and self._path is None:
             # Room for the excess error that this step causes by itself, twice over.
             state["tolerance"] = TOLERANCE + 2 * step / (2 - step)
-        if self._rule is not None:
-            self._rule.settings_changed()
+        if weights is not None:
+            self.weights, self._plain_dtype = weights, None
 
     @property
     def frozen(self) -> bool:
@@ -171,14 +189,14 @@ class AdaptiveFilter:
 
     def reset(self) -> None:
         """Return to the start weights, and forget the delay line, the history and the signals' type."""
-        settings = ["step", "epsilon", "keep", "forgetting", "tolerance", "learning"]
+        settings = ["step", "epsilon", "keep", "forgetting", "weighted", "tolerance", "learning"]
         previous, self._state = self._state, np.zeros(1, STATE)
         self._state[settings] = previous[settings]
         self._rule = None
         self._waiting_weights, self._dtype, self._samples = self._start, np.dtype(float), 0
-        self._plain_dtype: np.dtype | None = None  # set once vectors of this type need no further checks
         self._channel_shape: tuple[int, ...] = ()
         self._history: list[np.ndarray] = []
+        self._plain_dtype = None
 
     def process(
         self, reference: ArrayLike, desired: ArrayLike | None = None, *, constellation: ArrayLike | None = None
@@ -208,14 +226,13 @@ class AdaptiveFilter:
         """
         # Short blocks of a running stream must not pay for checks that they plainly pass.
         if (
-            type(reference) is np.ndarray
-            and type(desired) is np.ndarray
+            type(reference) is type(desired) is np.ndarray
             and reference.dtype is desired.dtype is self._plain_dtype
-            and reference.shape == desired.shape
-            and reference.ndim == 1
+            and reference.strides == desired.strides == self._plain_strides
+            and len(reference) == len(desired)
             and constellation is None
         ):
-            return self._run(reference, desired, None)
+            return self._run(self._plain_kernel, reference, desired)
         if (desired is None) == (constellation is None):
             raise InputError("Give either a desired signal or a constellation.")
         reference = as_samples(reference, "reference")
@@ -247,6 +264,15 @@ class AdaptiveFilter:
             rules = " or ".join(option("rule", name) for name, entry in RULES.items() if setting in entry.settings)
             raise InputError(f"{option(setting)} does not apply to {option('rule', self._rule_name)}, but to {rules}.")
 
+    def _check_size(self, channels: int) -> None:
+        size, most = self._taps * channels, self._entry.most_weights
+        if size > most:
+            advice = f" For a longer filter use {option('rule', 'block')}." if most < size <= MOST_WEIGHTS else ""
+            raise InputError(
+                f"{option('rule', self._rule_name)} takes at most {most:,} weights, but {self._taps:,} taps on "
+                f"{counted(channels, 'channel')} make {size:,}.{advice}"
+            )
+
     def _checked_weights(self, weights: ArrayLike) -> np.ndarray:
         array = as_samples(weights, "array of weights")
         if len(array) != self._taps:
@@ -267,11 +293,10 @@ class AdaptiveFilter:
         channels = as_columns(reference).shape[1]
         dtype = self._working_type(reference, desired, points, channels)
         with np.errstate(over="ignore"):
-            reference, desired = np.asarray(reference, dtype), np.asarray(desired, dtype).ravel()
-        self._check_finite(reference, desired)
-        every, size, most = self._record_every, self._taps * channels, self._entry.most_weights
-        if size > most:
-            raise InputError(f"{self._taps:,} taps on {channels:,} channels is over {most:,} weights.")
+            reference, desired = np.ascontiguousarray(reference, dtype), np.asarray(desired, dtype).ravel()
+        self._check_range(reference, desired)
+        self._check_size(channels)
+        every, size = self._record_every, self._taps * channels
         if every and (self._samples + len(desired)) // every * size > MOST_HISTORY:
             raise InputError(
                 f"The weight history would pass {MOST_HISTORY:,} values. Raise {option('record_weights')}."
@@ -283,9 +308,12 @@ class AdaptiveFilter:
             self._rule = self._entry.make(Setup(self._taps, channels, dtype, self._path), self._state)
             if self._waiting_weights is not None:
                 self._rule.set_weights(as_columns(self._waiting_weights))
-        self._plain_dtype = None if self._channel_shape or every else np.dtype(dtype.char)
-        points = None if points is None else points.astype(dtype)
-        return (self._run_recording if every else self._run)(reference, desired, points)
+        kernel = _bind(dtype, *self._rule.kernel(None if points is None else points.astype(dtype)))
+        if every:
+            return self._run_recording(kernel, reference, desired)
+        if points is None and not self._channel_shape:
+            self._plain_dtype, self._plain_strides, self._plain_kernel = np.dtype(dtype.char), (dtype.itemsize,), kernel
+        return self._run(kernel, reference.ravel(), desired)
 
     def _working_type(
         self, reference: np.ndarray, desired: np.ndarray, points: np.ndarray | None, channels: int
@@ -307,34 +335,38 @@ class AdaptiveFilter:
             raise InputError("This filter began on real signals. Reset it before passing complex numbers.")
 
     def _run_recording(
-        self, reference: np.ndarray, desired: np.ndarray, points: np.ndarray | None
+        self, kernel: _Kernel, reference: np.ndarray, desired: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         results, start, every = np.empty((2, len(desired)), self._dtype), 0, self._record_every
         while start < len(desired):
             piece = slice(start, start := start + every - self._samples % every)
-            results[:, piece] = self._run(reference[piece], desired[piece], points)
+            results[:, piece] = self._run(kernel, reference[piece].ravel(), desired[piece])
             if self._samples % every == 0:
                 self._history.append(self.weights)
         return results[0], results[1]
 
-    def _run(
-        self, reference: np.ndarray, desired: np.ndarray, points: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        assert self._rule is not None
-        results = np.empty((2, len(desired)), self._dtype)
-        status = self._rule.run(reference.ravel(), desired.ravel(), results, points)
+    def _run(self, kernel: _Kernel, reference: np.ndarray, desired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs, errors = desired.copy(), desired.copy()  # for short blocks, the quickest way to new arrays
+        status = kernel(reference, desired, outputs, errors)
         if status != DONE:
-            self._check_finite(reference, desired)
-            self._diverged(results[1, : status + 1], self._rule.stable_step())
+            self._check_range(reference, desired)
+            self._diverged(errors[: status + 1])
         self._samples += len(desired)
-        return results[0], results[1]
+        return outputs, errors
 
-    def _check_finite(self, reference: np.ndarray, desired: np.ndarray) -> None:
-        check_finite(reference, "reference")
-        check_finite(desired, "desired signal")
+    def _check_range(self, reference: np.ndarray, desired: np.ndarray) -> None:
+        most = LARGEST_SINGLE if desired.dtype.char in "fF" else LARGEST_DOUBLE
+        for name, signal in (("reference", reference), ("desired signal", desired)):
+            parts = signal.view(signal.real.dtype)
+            if parts.size and not -most <= parts.min() <= parts.max() <= most:
+                check_finite(signal, name)
+                raise InputError(
+                    f"The {name} has samples above {most:g}, whose squares overflow {signal.dtype}. Scale it down."
+                )
 
-    def _diverged(self, errors: np.ndarray, stable: float) -> NoReturn:
-        sample, step = self._samples + len(errors) - 1, self._step
+    def _diverged(self, errors: np.ndarray) -> NoReturn:
+        assert self._rule is not None
+        sample, step, stable = self._samples + len(errors) - 1, self._step, self._rule.stable_step()
         if self._path is not None:  # the path's delay lets the steps pile up before their effect is heard
             stable /= 1 + 2 * len(self._path) / self._taps
         self.reset()
@@ -347,6 +379,14 @@ class AdaptiveFilter:
         with np.errstate(over="ignore"):
             curve = np.abs(errors).astype(float) ** 2
         raise DivergenceError(f"The filter diverged at sample {sample:,}. {advice}", stable, curve)
+
+
+def _bind(dtype: np.dtype, kernel: Any, *arguments: Any) -> _Kernel:
+    """A rule's kernel, waiting for the signals. Its types follow from `dtype` and from which arguments are None."""
+    key = (kernel, dtype, *(argument is None for argument in arguments))
+    if key not in _ENTRY_POINTS:
+        _ENTRY_POINTS[key] = entry_point(kernel, *arguments, *np.zeros((4, 1), dtype))
+    return partial(_ENTRY_POINTS[key], *arguments)
 
 
 def _any_complex(*arrays: np.ndarray | None) -> bool:

@@ -1,57 +1,104 @@
 """The `lms` and `nlms` rules: Widrow and Hoff's step after every sample, and its filtered-x form.
 
 Normalised LMS divides the step by ``epsilon + ‖u‖²``, as padasip's manual sets out under "Algorithm Explanation".
+
+The result is that of the textbook loop, but the weights are swept only once for each group of 16 samples. The group's
+outputs come from the weights at its start. A step ``gain·conj(uₖ)`` changes a later output by ``gain·uₖᴴuₙ``, so each
+sample corrects the outputs after it by those lag products, and the steps are added to the weights at the end. Groups
+do not depend on where a call ends, so neither does rounding.
 """
 
 from typing import Any
 
 import numpy as np
 
-from adaline._common.delta_rule import adapt_and_respond, respond
 from adaline._common.jit import uncounted_kernel
 from adaline.errors import DIVERGENCE_FACTOR
-from adaline.signals.filters import supervision
-from adaline.signals.filters.state import DONE, NOT_FINITE, SLOW, TINY, Setup, all_finite, nearest, power
+from adaline.signals.filters import supervision, sweeps
+from adaline.signals.filters.guard import automatic_epsilon
+from adaline.signals.filters.mixing import share
+from adaline.signals.filters.slow import precondition
+from adaline.signals.filters.state import (
+    DIRECTION,
+    DONE,
+    FADE,
+    FAST,
+    GRADIENT,
+    OUT_OF_RANGE,
+    RESPONSE,
+    SAMPLE_ROWS,
+    SLOW,
+    TINY,
+    WEIGHTED_ERROR,
+    Setup,
+    clear,
+    in_range,
+    nearest,
+    power,
+)
+from adaline.signals.filters.supervision import Energy
+from adaline.signals.filters.sweeps import LINE, PLAIN_LINE, PLAYED
+from adaline.signals.filters.vectors import (
+    LANES,
+    add_multiple,
+    aligned_zeros,
+    correlate,
+    first,
+    load,
+    rest,
+    store,
+    zeros,
+)
 
-# The rows of the array for the automatic step. Its history takes the last three.
-_SHADOW, _SNAPSHOT, _HISTORY, _ROWS = 0, 1, 2, 5
-# The rows of the array for filtered-x. Each line is twice as long as its filter, and holds every sample twice.
-_PATH, _INPUTS, _OUTPUTS = range(3)
+# The rows that follow the samples, for one group. Lag products take 16 places for each sample.
+_LAGS, _PLAIN_LAGS, _RATES, _ERRORS, _GAINS, _FROZEN, _SLOW, _PLAYED_FAST, _PLAYED_SLOW = range(
+    SAMPLE_ROWS, SAMPLE_ROWS + 9
+)
+
+_FAST_STEP = 0.8  # of the automatic step's fast filter; 1 learns only a little faster, and is much noisier
+_FIRST_CAUTION = 0.5  # shortens the first steps, as a first sample near zero would throw the weights far off
+_SLACK = 256  # samples that the delay line takes in before it is moved back
+_OVERRUN = 4 * LANES  # vectors reach this far past the last sample
+
+
+def _review_period(taps: int) -> int:
+    """Long enough to cost little, and short beside the time that learning takes."""
+    return LANES * min(-(-taps // LANES), max(taps // 128, 4), 16)
 
 
 class LeastMeanSquares:
-    """`lms`. Weights and the delay line hold the oldest sample first, with channels interleaved."""
+    """`lms`. The weights are conjugated. They and the delay line hold the oldest sample first."""
 
     normalised = False
 
     def __init__(self, setup: Setup, state: np.ndarray) -> None:
-        size, self._channels, self._state = setup.taps * setup.channels, setup.channels, state
-        state["normalised"] = self.normalised
-        self._weights, self._line = np.zeros(size, setup.dtype), np.zeros(2 * size + 2, setup.dtype)
-        self._energies, self._automatic = np.zeros(setup.taps + 1), np.zeros((_ROWS, size), setup.dtype)
-        self._secondary = None
-        self.settings_changed()
-        if (path := setup.secondary_path) is not None:
-            inputs = np.zeros(2 * max(setup.taps, len(path)) * setup.channels, setup.dtype)
-            self._secondary = path[::-1].astype(setup.dtype), inputs, np.zeros(2 * len(path), setup.dtype)
+        taps, path, period = setup.taps, setup.secondary_path, _review_period(setup.taps)
+        self._taps, self._state = taps, state
+        self._path = None if path is None else np.array(path[::-1].conj(), setup.dtype, order="C")
+        history = max(taps, 0 if path is None else len(path))
+        history += (taps - 1 - history) % LANES  # so that a group's first window starts on a cache line
+        supervision.start(state, taps, period)
+        state["normalised"], state["history"], state["origin"] = self.normalised, history, history
+        rows, width = 1 + (LINE if path is None else PLAYED), (history + _SLACK + period + _OVERRUN) & -LANES
+        self._memory = aligned_zeros((rows, setup.channels, width), setup.dtype)
+        self._samples = aligned_zeros((_PLAYED_SLOW + 1, LANES * (LANES + 1)), setup.dtype)
 
-    def run(self, reference: np.ndarray, desired: np.ndarray, results: np.ndarray, points: np.ndarray | None) -> int:
-        weights, line, automatic = self._weights, self._line, self._automatic if self._steps_itself else None
-        return _filter_samples(
-            reference, desired, results, weights, line, self._energies, self._state, automatic, points, self._secondary
-        )
-
-    def settings_changed(self) -> None:
-        self._steps_itself = bool(self._state["step"][0] < 0)
+    def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
+        automatic = True if self._state["step"][0] < 0 else None
+        return _filter_samples, self._memory, self._samples, self._state, automatic, points, self._path
 
     def get_weights(self) -> np.ndarray:
-        start = self._state["position"][0] * self._channels
-        waiting_step = self._line[-1] * self._line[start : start + len(self._weights)].conj()
-        return (self._weights + waiting_step).reshape(-1, self._channels)[::-1]
+        state, taps = self._state[0], self._taps
+        waiting = state.position % LANES
+        start, fast = state.origin + state.position - waiting - (taps - 1), self._memory[FAST, :, :taps]
+        for k, gain in enumerate(self._samples[_GAINS, :waiting], start):
+            fast = float(state.keep) * fast + gain.conjugate() * self._memory[LINE, :, k : k + taps]
+        return supervision.mixed_weights(self._state, fast, self._memory[SLOW, :, :taps]).T[::-1].conj()
 
     def set_weights(self, weights: np.ndarray) -> None:
-        self._weights[:] = self._automatic[: _HISTORY + 1] = weights[::-1].ravel()
-        self._line[-2:] = self._automatic[_HISTORY + 1 :] = 0
+        supervision.set_weights(self._memory, weights[::-1].T.conj())
+        self._state["origin"] += self._state["position"]
+        self._state["position"] = 0
 
     def stable_step(self) -> float:
         return 2.0 if self.normalised else 2 / self._state["peak_energy"][0]
@@ -64,191 +111,194 @@ class NormalisedLeastMeanSquares(LeastMeanSquares):
 
 
 @uncounted_kernel
-def _review_length(size: int) -> int:
-    """Long enough to outlast the correlation of ordinary noise, and short beside the time that learning takes."""
-    return 8 if size <= 8 else min(max(size // 8, 16), 256)
-
-
-@uncounted_kernel
 def _filter_samples(
+    memory: np.ndarray,
+    samples: np.ndarray,
+    states: np.ndarray,
+    automatic: bool | None,
+    points: np.ndarray | None,
+    path: np.ndarray | None,
     reference: np.ndarray,
     desired: np.ndarray,
-    results: np.ndarray,
-    weights: np.ndarray,
-    line: np.ndarray,
-    energies: np.ndarray,
-    states: np.ndarray,
-    automatic: np.ndarray | None,
-    points: np.ndarray | None,
-    secondary: tuple[np.ndarray, np.ndarray, np.ndarray] | None,
+    all_outputs: np.ndarray,
+    all_errors: np.ndarray,
 ) -> int:
-    """See `Rule.run`. Numba compiles each combination of the last three arguments without the unused branches.
-
-    A sample's step is taken in the same sweep as the next output, so its gain waits in the last cell of `line`,
-    and the shadow's in the one before. `energies[i]` is the energy from sample i to the end of the previous run of
-    `taps` samples: a sliding sum that never subtracts stays exact when a loud signal falls silent.
-    """
-    if not (all_finite(reference) and all_finite(desired)):
-        return NOT_FINITE
-    state, size, taps, cast = states[0], len(weights), len(energies) - 1, weights.dtype.type
-    channels, learning, normalised, keep = size // taps, state.learning, state.normalised, state.keep
-    step, epsilon, guarded = state.step, state.epsilon, state.tolerance > 0 and points is None
-    position, new_energy, gain, shadow_gain = state.position, state.new_energy, line[-1], line[-2]
-    peak_energy, peak_desired = state.peak_energy, state.peak_desired
-    for n in range(len(desired)):
-        start, arrived = position * channels, 0.0
-        for j in range(channels):
-            sample = reference[np.uint64(n * channels + j)]
-            if secondary is not None:
-                sample = _filter_reference(secondary, sample, state.newest, j, channels)
-            line[np.uint64(size + start + j)] = sample
-            arrived += power(sample)
-        previous, inputs = line[start:], line[start + channels :]
-        output = shadow = snapshot = adapt_and_respond(weights, gain, previous, inputs)
-        if automatic is not None:
-            shadow, snapshot = _sweep_shadow(automatic, shadow_gain, previous, inputs)
-        position += 1
-        new_energy += arrived
-        energy = new_energy + energies[np.uint64(position)]
-        target = desired[n] if points is None else nearest(points, output)
-        wanted, error, trust = power(target), target - output, 1.0
-        peak_desired, peak_energy = max(peak_desired * (1 - SLOW), wanted), max(peak_energy * (1 - SLOW), energy)
-        results[0, n], results[1, n] = output, error
-        if guarded and learning:
-            state.peak_desired = peak_desired
-            trust = supervision.guard(state, output, target)
-            if trust < 1:
-                results[0, n] = trust * output
-                results[1, n] = target - results[0, n]
-        if secondary is not None:
-            results[0, n], heard = _play(secondary, weights, trust, state.newest, channels)
-            results[1, n] = target - heard
-            state.newest += 1
-            if automatic is None:  # else the error is the one that the present weights would have left
-                error = results[1, n]
-        gain = shadow_gain = cast(0)
+    """See `Rule.kernel`. Numba compiles each combination of the optional arguments without the unused branches."""
+    if not (in_range(reference) and in_range(desired)):
+        return OUT_OF_RANGE
+    state, done, taken = states[0], 0, 0
+    taps, learning, guarded = state.taps, state.learning, state.tolerance > 0 and points is None
+    supervised = automatic is not None or (state.normalised and state.epsilon < 0)
+    if not learning:
+        sweeps.update(state, memory, samples[_GAINS], state.position % LANES)
+        state.origin, state.position = state.origin + state.position, 0
+        clear(samples[_RATES, :LANES])
+    while done < len(desired):
+        if state.origin > state.history + _SLACK:
+            sweeps.move_back(state, memory)
+            taken = done
+        lane = state.position & (LANES - 1)
+        count, newest = min(LANES - lane, len(desired) - done), state.origin + state.position - lane
+        start, here = newest - (taps - 1), slice(done, done + count)
+        targets, outputs, errors = desired[here], all_outputs[here], all_errors[here]
+        if taken < done + count:  # well ahead, since a vector that has just been written is slow to read at an offset
+            taken = min(len(desired), done + state.history + _SLACK + state.period - (newest + lane))
+            sweeps.take_in(memory[LINE if path is None else PLAIN_LINE], newest + lane, reference, done, taken - done)
+        if path is not None:
+            sweeps.filter_reference(memory, path, newest)
         if learning:
-            missed = power(error)
-            if not (missed <= DIVERGENCE_FACTOR * peak_desired + TINY or guarded or automatic is not None):
-                state.peak_energy = peak_energy
-                return n
-            divisor = energy if normalised else 1.0 if automatic is None else peak_energy
-            if automatic is not None or (normalised and epsilon < 0):
-                supervision.note_levels(state, arrived, wanted)
-                state.recent_error += supervision.NOISE_RATE * (missed - state.recent_error) + TINY
-                divisor += supervision.automatic_epsilon(state, taps) if epsilon < 0 else epsilon
-                state.reviewed += 1
-                state.sum_error += missed
-                state.sum_desired += wanted
-            elif normalised:
-                divisor += epsilon
-            if automatic is None:
-                gain = cast(error * (step / divisor if energy > 0 else 0.0))
-            elif energy > 0:
-                if not state.uncertainty:
-                    state.uncertainty = supervision.first_uncertainty(size, missed, taps * arrived + TINY)
-                rate = supervision.kalman_gain(state, divisor, state.recent_error)
-                gain, shadow_gain = cast(error * rate), cast((target - shadow) * (1 / divisor))
-                state.sum_energy += divisor
-                state.sum_steps += rate * divisor
-            if automatic is not None:
-                state.sum_shadow_error += power(target - snapshot)
-                state.sum_roughness += power(error - state.last_error)
-                state.last_error = error
-                state.sum_reference += arrived
-                state.sum_live_error += power(target - shadow)
-            if state.reviewed >= _review_length(size) or trust == 0:
-                gain, shadow_gain = _review(state, weights, automatic, gain, shadow_gain, guarded)
-            if keep != 1:
-                _leak(weights, automatic, keep)
-        if position == taps:
-            _shift(line, energies, size)
-            position, new_energy = 0, 0.0
-    state.position, state.new_energy, line[-1], line[-2] = position, new_energy, gain, shadow_gain
-    state.peak_energy, state.peak_desired = peak_energy, peak_desired
+            sweeps.lag_products(samples[_LAGS], memory, LINE, start, taps)
+            _choose_rates(state, samples, lane, count, automatic)
+        fast = played = _respond_at_start(state, memory, samples, LINE, start, automatic)
+        if path is not None:
+            sweeps.lag_products(samples[_PLAIN_LAGS], memory, PLAIN_LINE, start, taps)
+            played = _respond_at_start(state, memory, samples, PLAIN_LINE, start, automatic)
+        wanted, missed = _step_through(
+            state, memory, samples, fast, played, targets, outputs, errors, automatic, points, path
+        )
+        done += count
+        if not learning:
+            state.origin += count
+            continue
+        if automatic is not None:
+            frozen, slow = samples[_FROZEN, lane:], samples[_SLOW, lane:]
+            if path is None:
+                supervision.steer(state, samples, targets, outputs, errors, frozen, slow, points, None)
+            else:
+                loudspeaker = samples[_PLAYED_FAST, lane:], samples[_PLAYED_SLOW, lane:]
+                supervision.steer(state, samples, targets, outputs, errors, frozen, slow, points, loudspeaker)
+                for i in range(count):
+                    errors[i] = targets[i] - sweeps.play(memory[PLAYED, 0], path, newest + lane + i, outputs[i])
+        else:
+            if supervised:
+                supervision.watch(state, samples, targets, outputs, errors, points)
+            if not guarded:
+                state.peak_desired = max(state.peak_desired * (1 - count * FADE), wanted)
+                if not missed <= DIVERGENCE_FACTOR * state.peak_desired + TINY:
+                    return done - count + _first_above(errors, DIVERGENCE_FACTOR * state.peak_desired / count)
+        state.position += count
+        if lane + count == LANES:
+            sweeps.update(state, memory, samples[_GAINS], LANES)
+        if state.position == state.period:
+            if supervised:
+                _review(state, memory, samples, automatic, guarded)
+            state.origin, state.position = state.origin + state.period, 0
     return DONE
 
 
 @uncounted_kernel
-def _sweep_shadow(automatic: np.ndarray, gain: Any, previous: np.ndarray, inputs: np.ndarray) -> tuple[Any, Any]:
-    """Step the shadow. Return its output, and that of its weights as they were at the last review."""
-    shadow, snapshot = automatic[_SHADOW], automatic[_SNAPSHOT]
-    output = earlier = automatic.dtype.type(0)
-    for j in range(len(shadow)):
-        shadow[j] += gain * previous[j].conjugate()
-        output += shadow[j] * inputs[j]
-        earlier += snapshot[j] * inputs[j]
-    return output, earlier
+def _step_through(
+    state: Any,
+    memory: np.ndarray,
+    samples: np.ndarray,
+    fast: Any,
+    played: Any,
+    targets: np.ndarray,
+    outputs: np.ndarray,
+    errors: np.ndarray,
+    automatic: bool | None,
+    points: np.ndarray | None,
+    path: np.ndarray | None,
+) -> tuple[float, float]:
+    """Take each sample's step, as a correction of the outputs after it. Return the desired and the error's energy."""
+    lane, wanted, missed, cast = state.position & (LANES - 1), 0.0, 0.0, memory.dtype.type
+    keep, steering = state.keep if state.learning else 1.0, automatic is not None and state.learning
+    for past in range(lane):  # these came in an earlier call
+        fast = _corrected(fast, samples[_ERRORS, past], samples, _LAGS, past, keep)
+        if path is not None:
+            played = _corrected(played, samples[_ERRORS, past], samples, _PLAIN_LAGS, past, keep)
+    for i in range(len(targets)):
+        k, output, target = np.uint64(lane + i), first(fast), targets[i]
+        if points is not None:
+            slow = samples[_SLOW, k] if steering else output
+            target = nearest(points, slow + state.usual_mix * (output - slow))
+        error = target - output
+        if path is not None:
+            samples[_PLAYED_FAST, k] = first(played)
+            # The automatic step learns from the error that its present weights would have left.
+            if not steering:
+                output = first(played)
+                error = cast(target - sweeps.play(memory[PLAYED, 0], path, state.origin + state.position + i, output))
+            played = _corrected(played, error, samples, _PLAIN_LAGS, k, keep)
+        fast = _corrected(fast, error, samples, _LAGS, k, keep)
+        outputs[i], errors[i], samples[_ERRORS, k] = output, error, error
+        samples[_GAINS, k] = error * samples[_RATES, k].real
+        wanted, missed = wanted + power(target), missed + power(error)
+    return wanted, missed
 
 
 @uncounted_kernel
-def _review(
-    state: Any, weights: np.ndarray, automatic: np.ndarray | None, gain: Any, shadow_gain: Any, guarded: bool
-) -> tuple[Any, Any]:
-    """Carry out the supervisor's verdict, on the waiting steps too."""
-    verdict = supervision.judge(state, automatic is not None)
-    if verdict == supervision.CLEAR and guarded:
-        gain = weights.dtype.type(0)
-        for j in range(len(weights)):
-            weights[j] = 0
-    if automatic is not None:
-        shadow, snapshot = automatic[_SHADOW], automatic[_SNAPSHOT]
-        if verdict == supervision.TAKE_SHADOW:
-            gain = shadow_gain
-            _copy(weights, shadow)
-        elif verdict != supervision.CARRY_ON:
-            shadow_gain = gain
-            _copy(shadow, weights)
-        _copy(snapshot, shadow)
-        supervision.follow_evidence(state, verdict, weights, automatic[_HISTORY:], len(weights))
-    supervision.end_review(state)
-    return gain, shadow_gain
-
-
-@uncounted_kernel
-def _copy(target: np.ndarray, source: np.ndarray) -> None:
-    for j in range(len(target)):
-        target[j] = source[j]
-
-
-@uncounted_kernel
-def _leak(weights: np.ndarray, automatic: np.ndarray | None, keep: float) -> None:
-    for j in range(len(weights)):
-        weights[j] *= keep
-        if automatic is not None:
-            automatic[_SHADOW, j] *= keep
-
-
-@uncounted_kernel
-def _shift(line: np.ndarray, energies: np.ndarray, size: int) -> None:
-    """Move the latest run of samples to the front of the line, and sum its energies from the end."""
-    taps, total = len(energies) - 1, 0.0
-    channels = size // taps
-    _copy(line[:size], line[size:])
-    for i in range(taps - 1, -1, -1):
-        for j in range(channels):
-            total += power(line[np.uint64(i * channels + j)])
-        energies[np.uint64(i)] = total
-
-
-@uncounted_kernel
-def _filter_reference(secondary: Any, sample: Any, time: int, channel: int, channels: int) -> Any:
-    """Store a sample of the reference, and return that channel as it comes through the secondary path."""
-    path, inputs = secondary[_PATH], secondary[_INPUTS]
-    length = len(inputs) // (2 * channels)
-    place = time % length
-    inputs[place * channels + channel] = inputs[(place + length) * channels + channel] = sample
-    first = (place + length + 1 - len(path)) * channels + channel
-    return respond(path, inputs[first:]) if channels == 1 else respond(path, inputs[first::channels])
-
-
-@uncounted_kernel
-def _play(secondary: Any, weights: np.ndarray, trust: float, time: int, channels: int) -> tuple[Any, Any]:
-    """The filter's output from the plain reference, and the outputs so far as heard through the secondary path."""
-    path, inputs, outputs = secondary
-    length, place = len(inputs) // (2 * channels), time % len(path)
-    output = weights.dtype.type(
-        trust * respond(weights, inputs[(time % length + length + 1) * channels - len(weights) :])
+def _corrected(outputs: Any, error: Any, samples: np.ndarray, lags: int, k: int, keep: float) -> Any:
+    """The outputs that follow sample k, after its step."""
+    nothing, later = zeros(samples[lags]), rest(outputs)
+    if keep != 1:
+        later = add_multiple(nothing, keep, later)
+    return add_multiple(
+        later, error, add_multiple(nothing, samples[_RATES, k], rest(load(samples[lags], np.int64(k) * LANES)))
     )
-    outputs[place] = outputs[place + len(path)] = output
-    return output, respond(path, outputs[place + 1 :])
+
+
+@uncounted_kernel
+def _choose_rates(state: Any, samples: np.ndarray, lane: int, count: int, automatic: bool | None) -> None:
+    """Write each sample's step, as divided by the energy for `nlms`."""
+    real, lags, rates = samples.real.dtype.type, samples[_LAGS], samples[_RATES]
+    if automatic is None and not state.normalised:
+        state.peak_energy *= 1 - count * FADE
+        for k in range(lane, lane + count):
+            rates[k], state.peak_energy = state.step, max(state.peak_energy, lags[k * LANES].real)
+        return
+    if not lane:
+        state.present_epsilon = state.epsilon if state.epsilon >= 0 else state.taps * automatic_epsilon(state)
+    step, epsilon = real(state.step if automatic is None else _FAST_STEP), real(state.present_epsilon)
+    for k in range(LANES):
+        if k >= lane:
+            energy = lags[k * LANES].real
+            rates[k] = step / (energy + epsilon) if energy > np.finfo(real).tiny else 0
+    if state.epsilon < 0 and state.reference_power < np.sqrt(TINY):  # no level is known yet
+        for k in range(lane, lane + count):
+            rates[k] /= 1 + _FIRST_CAUTION * state.taps / (state.position - lane + k + 1) ** 2
+
+
+@uncounted_kernel
+def _respond_at_start(
+    state: Any, memory: np.ndarray, samples: np.ndarray, line: int, start: int, automatic: bool | None
+) -> Any:
+    """The group's outputs before its steps. With the automatic step, keep them and the slow filter's."""
+    fast = sweeps.outputs_of(memory, FAST, line, start, state.taps)
+    if automatic is not None:
+        slow = sweeps.outputs_of(memory, SLOW, line, start, state.taps)
+        if not state.learning:
+            return add_multiple(slow, share(state), add_multiple(fast, -1, slow))
+        if line == LINE:
+            store(samples[_FROZEN], 0, fast)
+        store(samples[_SLOW if line == LINE else _PLAYED_SLOW], 0, slow)
+    return fast
+
+
+@uncounted_kernel
+def _first_above(errors: np.ndarray, most: float) -> int:
+    for i in range(len(errors)):
+        if not power(errors[i]) <= most:
+            return i
+    return 0
+
+
+@uncounted_kernel
+def _review(state: Any, memory: np.ndarray, samples: np.ndarray, automatic: bool | None, guarded: bool) -> None:
+    reference, start = Energy(0.0, 0.0), state.origin - (state.taps - 1)
+    for channel in range(memory.shape[1]):
+        reference = supervision.measure(memory[LINE, channel, state.origin - 1 :], state.period, reference)
+    supervision.note_reference(state, reference)
+    if automatic is None:
+        supervision.review_given_step(state, memory, samples, guarded)
+        return
+    supervision.weigh_errors(state, samples)
+    errors = samples[WEIGHTED_ERROR, 1:]
+    for channel in range(memory.shape[1]):
+        line, gradient = memory[LINE, channel], memory[GRADIENT, channel]
+        for j in range(0, state.taps, LANES):
+            store(gradient, j + 1, correlate(zeros(line), errors, line[np.uint64(start + j) :], state.period))
+    precondition(state, memory)
+    for i in range(0, state.period, LANES):
+        store(samples[RESPONSE], i + 1, sweeps.outputs_of(memory, DIRECTION, LINE, start + i, state.taps))
+    supervision.review(state, memory, samples, reference)

@@ -9,10 +9,22 @@ import numpy as np
 
 from adaline._common.delta_rule import adapt, respond
 from adaline._common.jit import uncounted_kernel
-from adaline.signals.filters import supervision
-from adaline.signals.filters.state import DONE, NOT_FINITE, SLOW, TINY, Setup, all_finite, nearest, power, real_product
+from adaline.signals.filters import guard
+from adaline.signals.filters.state import (
+    DONE,
+    FADE,
+    NOISE_RATE,
+    OUT_OF_RANGE,
+    TINY,
+    Setup,
+    clipped,
+    in_range,
+    nearest,
+    power,
+    real_product,
+)
 
-MOST_WEIGHTS = 4096  # the matrix then takes 128 MB, and each sample some milliseconds
+MOST_WEIGHTS = 1024  # a second of sound then takes 4 s; with 4,096 it would take 4 minutes
 
 _START = 1e-3  # the automatic epsilon, in the power of the first sample
 _MOST_SCALE = 1024.0  # rounding's asymmetry grows with the scale, and is removed at this
@@ -20,6 +32,7 @@ _MOST_SCALE = 1024.0  # rounding's asymmetry grows with the scale, and is remove
 _WIND_UP, _MOST_SURPRISE = 1e3, 1e8
 _LOOSE_WIND_UP, _LOST_PRECISION = 1e8, 1e14  # with a given epsilon, where the textbook holds as long as it can
 _YOUNG = 3  # samples for each weight; until then the weights are too wild to be held where they are
+_QUIETEST = 1 / 8  # of the usual noise; trusting pauses more would make the filter slow to forget them
 _WEIGHTS, _LINE, _GAIN = range(3)
 
 
@@ -31,12 +44,8 @@ class RecursiveLeastSquares:
         self._setup, self._state, self._vectors = setup, state, np.zeros((3, size), dtype)
         self._inverse = np.eye(size, dtype=dtype)  # of the reference's correlation matrix, over state.scale
 
-    def run(self, reference: np.ndarray, desired: np.ndarray, results: np.ndarray, points: np.ndarray | None) -> int:
-        channels = self._setup.channels
-        return _filter_samples(reference, desired, results, channels, self._vectors, self._inverse, self._state, points)
-
-    def settings_changed(self) -> None:
-        pass
+    def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
+        return _filter_samples, self._setup.channels, self._vectors, self._inverse, self._state, points
 
     def get_weights(self) -> np.ndarray:
         return self._vectors[_WEIGHTS].reshape(self._setup.taps, -1).astype(self._setup.dtype)
@@ -50,32 +59,34 @@ class RecursiveLeastSquares:
 
 @uncounted_kernel
 def _filter_samples(
-    reference: np.ndarray,
-    desired: np.ndarray,
-    results: np.ndarray,
     channels: int,
     vectors: np.ndarray,
     inverse: np.ndarray,
     states: np.ndarray,
     points: np.ndarray | None,
+    reference: np.ndarray,
+    desired: np.ndarray,
+    outputs: np.ndarray,
+    errors: np.ndarray,
 ) -> int:
-    """See `Rule.run`. The inverse is kept as a matrix times a scale, so that forgetting touches only the scale."""
-    if not (all_finite(reference) and all_finite(desired)):
-        return NOT_FINITE
+    """See `Rule.kernel`. The inverse is kept as a matrix times a scale, so that forgetting touches only the scale."""
+    if not (in_range(reference) and in_range(desired)):
+        return OUT_OF_RANGE
     state, weights, line, gain, size = states[0], vectors[_WEIGHTS], vectors[_LINE], vectors[_GAIN], len(inverse)
     for n in range(len(desired)):
         for j in range(size - 1, channels - 1, -1):
             line[np.uint64(j)] = line[np.uint64(j - channels)]
         for j in range(channels):
             line[j] = reference[n * channels + j]
-            state.peak_energy = max(state.peak_energy * (1 - SLOW), power(line[j]))
+            state.peak_energy = max(state.peak_energy * (1 - FADE), power(line[j]))
         output = respond(weights, line)
         target = desired[n] if points is None else nearest(points, output)
-        results[0, n] = output
+        outputs[n] = output
         if state.tolerance and state.learning and points is None:
-            state.peak_desired = max(state.peak_desired * (1 - SLOW), power(target))
-            results[0, n] *= supervision.guard(state, output, target)
-        results[1, n] = target - results[0, n]
+            trust, levels = guard.judge(guard.read(state), output, target)
+            outputs[n] *= trust
+            guard.write(state, levels)
+        errors[n] = target - outputs[n]
         if not state.scale and (state.epsilon > 0 or state.peak_energy):
             state.scale = 1 / (state.epsilon if state.epsilon > 0 else _START * state.peak_energy)
         if not (state.learning and state.scale):
@@ -84,7 +95,7 @@ def _filter_samples(
         if not 0 <= variance * state.scale < (_MOST_SURPRISE if state.epsilon < 0 else _LOST_PRECISION):
             _start_again(state, inverse)
             variance = _project(inverse, line, gain)
-        share = 1 / (state.forgetting / state.scale + variance)
+        share = 1 / (state.forgetting * _relative_noise(state, target - output, size) / state.scale + variance)
         if state.keep != 1:
             for j in range(size):
                 weights[j] *= state.keep
@@ -94,6 +105,17 @@ def _filter_samples(
         if not np.isfinite(output):
             return n
     return DONE
+
+
+@uncounted_kernel
+def _relative_noise(state: Any, error: Any, size: int) -> float:
+    """With default settings, a sample counts more where the error is quiet, as in the pauses of the wanted signal."""
+    if not state.weighted or state.seen <= _YOUNG * size:
+        return 1.0
+    rate = max(1 - state.forgetting, 1 / (state.seen - _YOUNG * size))
+    state.recent_error += max(rate, NOISE_RATE) * (power(error) - state.recent_error) + TINY
+    state.mean_error += rate * (power(error) - state.mean_error) + TINY
+    return clipped(state.recent_error / state.mean_error, _QUIETEST, 1.0)
 
 
 @uncounted_kernel

@@ -7,74 +7,78 @@ import numpy as np
 from adaline._common.jit import uncounted_kernel
 
 # What a kernel returns, unless it is the sample at which learning diverged.
-DONE, NOT_FINITE = -1, -2
+DONE, OUT_OF_RANGE = -1, -2
+LARGEST_SINGLE, LARGEST_DOUBLE = 1e15, 1e150  # samples whose squares can be summed over the longest filter
 TINY = 1e-290
-SLOW = 2.0**-16  # the share of a long-term power that each sample renews; some seconds of sound
+NOISE_RATE = 1 / 32  # the share of the error's power that each sample renews; quick enough for the onset of a word
+FADE = 2.0**-16  # the share of a long-term power that each sample renews; some seconds of sound
+
+# The rows of the weights of `lms`, `nlms` and `block`, each of channels × taps. A given step uses only the first.
+FAST, SLOW, DIRECTION, GRADIENT, MEAN_CHANGE, WEIGHT_ROWS = range(6)
+# The rows of their samples since the last review. Place 0 holds the last sample before it.
+DESIRED, FAST_ERROR, FROZEN_ERROR, SLOW_ERROR, NOISE, PRECISION, WEIGHTED_ERROR, RESPONSE, SAMPLE_ROWS = range(9)
 
 # A record, since Numba takes microseconds to work out the type of a named tuple on each call.
-STATE = np.dtype(
-    (
-        np.record,
-        [
-            # Settings
-            ("step", float),  # negative where it is automatic
-            ("epsilon", float),  # likewise
-            ("keep", float),  # 1 − leakage
-            ("forgetting", float),
-            ("tolerance", float),  # how much louder than the desired signal the error may be; 0 for no guard
-            ("learning", bool),
-            ("normalised", bool),
-            # The delay line
-            ("position", np.int64),
-            ("newest", np.int64),
-            ("new_energy", float),
-            # Long-term levels, which fade by SLOW
-            ("seen", float),
-            ("reference_power", float),
-            ("desired_power", float),
-            ("peak_energy", float),
-            ("peak_desired", float),
-            # Recent powers
-            ("recent_error", float),
-            ("recent_noise", float),  # the error's energy in a block
-            ("last_error", complex),
-            ("recent_desired", float),
-            ("recent_output", float),
-            ("latest_margin", float),  # above 0 while the error is far below the desired signal
-            ("recent_product", float),  # of the output and the desired signal
-            # Sums since the last review of the automatic step
-            ("reviewed", np.int64),  # samples
-            ("sum_error", float),
-            ("sum_shadow_error", float),  # with its weights as at the last review
-            ("sum_live_error", float),  # with its weights as they learn
-            ("sum_roughness", float),  # of the error: the power of its steps from sample to sample
-            ("sum_desired", float),
-            ("sum_reference", float),
-            ("sum_energy", float),
-            ("sum_steps", float),
-            # The automatic step
-            ("uncertainty", float),  # the variance of each weight's error; 0 until there is a signal
-            ("least_uncertainty", float),  # above 0 while the filter must learn at full speed
-            ("least_noise", float),  # the least error for its energy of late; 0 until it is known
-            ("independence", float),  # the share of the error's samples that count as independent
-            ("shadow_evidence", float),  # in nats
-            ("mean_error", float),  # these four are over the last few reviews
-            ("mean_roughness", float),
-            ("mean_energy", float),
-            ("mean_change", float),
-            # Whether the desired signal is a room's echo
-            ("room_live_error", float),
-            ("room_frozen_error", float),
-            ("room_desired", float),
-            ("level", float),  # of the reference
-            ("variation", float),  # of that level
-            # Recursive least squares
-            ("scale", float),
-            ("growth", float),
-        ],
-    ),
-    align=True,
-)
+_FIELDS = [
+    # Settings
+    ("step", float),  # negative where it is automatic
+    ("epsilon", float),  # likewise
+    ("keep", float),  # 1 − leakage
+    ("forgetting", float),
+    ("tolerance", float),  # how much louder than the desired signal the error may be; 0 for no guard
+    ("learning", bool),
+    ("normalised", bool),
+    ("taps", np.int64),
+    ("period", np.int64),  # the samples between reviews
+    # The delay line
+    ("position", np.int64),  # samples since the last review
+    ("origin", np.int64),  # where those samples are kept
+    ("history", np.int64),  # the samples that are kept before them
+    ("present_epsilon", float),
+    # Long-term sums and peaks, which fade by FADE
+    ("seen", float),
+    ("surging", bool),  # whether the reference is far louder than it has ever been for long
+    ("reference_power", float),
+    ("reference_roughness", float),  # the power of its differences from sample to sample
+    ("desired_power", float),
+    ("peak_energy", float),
+    ("peak_desired", float),
+    # Recent powers
+    ("recent_error", float),
+    ("recent_desired", float),
+    ("recent_output", float),
+    ("latest_margin", float),  # above 0 while the error is far below the desired signal
+    ("recent_product", float),  # of the output and the desired signal
+    # Means over the last few reviews
+    ("mean_error", float),  # of the slow filter
+    ("mean_roughness", float),  # of that error
+    ("mean_energy", float),  # of the whitened delay line
+    ("mean_change", float),  # the squared length of the slow filter's step
+    # The slow filter
+    ("uncertainty", float),  # the variance of each weight's error; 0 until there is a signal
+    ("least_uncertainty", float),  # what it would be if the system never changed
+    ("least_noise", float),  # the least error for its energy of late; 0 until it is known
+    ("correlation", float),  # of successive samples of the reference
+    ("slope", float),  # of the weighted squared error, along the direction of the step
+    # The fast filter against the slow one
+    ("usual_mix", float),  # the fast filter's share of the output that was best over the last few reviews
+    ("mix_product", float),  # the two sums whose ratio gives it
+    ("mix_power", float),
+    ("lead", float),  # above 0 while the fast filter's error is far lower
+    ("evidence", float),  # in nats, that its weights are better
+    ("doubt", float),  # in samples, for which its error was low though its weights were worse
+    ("grace", float),  # samples for which that does not count
+    ("trusted", bool),
+    ("lasting_error", float),  # the fast filter's, and the desired signal's power over the same time
+    ("lasting_desired", float),
+    ("level", float),  # of the reference
+    ("variation", float),  # of that level
+    # Recursive least squares
+    ("weighted", bool),  # by the inverse of the noise
+    ("scale", float),
+    ("growth", float),
+]
+STATE = np.dtype((np.record, np.dtype(_FIELDS, align=True)))
 
 
 class Setup(NamedTuple):
@@ -92,19 +96,19 @@ class Rule(Protocol):
     def __init__(self, setup: Setup, state: np.ndarray) -> None:
         """`state` is an array of one STATE record, with its settings filled in."""
 
-    def run(self, reference: np.ndarray, desired: np.ndarray, results: np.ndarray, points: np.ndarray | None) -> int:
-        """Write outputs and errors to the two rows of `results`. Channels are interleaved in `reference`.
+    def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
+        """The kernel for the present settings, and its first arguments.
 
-        With `points`, the nearest of them to each output takes the place of `desired`.
+        The others are contiguous vectors of the filter's type: the reference, with its channels interleaved, the
+        desired signal, and room for the outputs and the errors. With `points`, the nearest of them to each output
+        takes the place of the desired signal.
         """
-
-    def settings_changed(self) -> None:
-        """Called when the step in the state has been changed."""
 
     def get_weights(self) -> np.ndarray:
         """A new array of taps × channels, newest sample first."""
 
-    def set_weights(self, weights: np.ndarray) -> None: ...
+    def set_weights(self, weights: np.ndarray) -> None:
+        """Also called when the step changes from given to automatic, or back."""
 
     def stable_step(self) -> float:
         """The step below which learning is stable, on the signals so far."""
@@ -122,11 +126,30 @@ def real_product(a: complex, b: complex) -> float:
 
 
 @uncounted_kernel
-def all_finite(values: np.ndarray) -> bool:
-    bad = False
+def in_range(values: np.ndarray) -> bool:
+    real = values.real.dtype.type
+    bad, most = False, real(LARGEST_SINGLE if np.finfo(real).bits == 32 else LARGEST_DOUBLE)
     for i in range(len(values)):
-        bad |= not np.isfinite(values[i])
+        bad |= not (abs(values[i].real) <= most) & (abs(values[i].imag) <= most)
     return not bad
+
+
+@uncounted_kernel
+def clipped(value: float, least: float, most: float) -> float:
+    """NaN gives `least`."""
+    return min(value, most) if value > least else least
+
+
+@uncounted_kernel
+def copy(target: np.ndarray, source: np.ndarray, count: int) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
+@uncounted_kernel
+def clear(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = 0
 
 
 @uncounted_kernel

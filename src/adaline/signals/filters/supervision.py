@@ -1,190 +1,235 @@
-"""The automatic step, the automatic epsilon and the guard against harm, shared by the rules.
+"""The automatic step of `lms`, `nlms` and `block`: a fast filter, a slow one and a mix of their outputs.
 
-The step is that of a Kalman filter with one variance for all weights: ``energy / (energy + noise / uncertainty)``,
-where the noise is the error's recent power. So the filter holds still while the wanted signal is loud. Every few
-samples the uncertainty is reviewed. It falls as the filter learns, and rises while successive changes of the weights
-agree, which is the gradient of the squared error with respect to the step.
-
-A loud error may also mean that the system has changed. To tell the two apart, a shadow filter learns at full speed
-beside the main one, as in a two-path echo canceller. When its weights do clearly better on samples that they have
-not learnt from, the main filter takes them over.
+The fast filter is the rule itself with a large step, so the mix converges and tracks as that does. The slow filter
+(`slow.py`) settles low. `mixing.py` chooses between them. A rule notes each sample's errors here, and asks for a review
+after every period of 8 to 4,096 samples.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaline._common.jit import uncounted_kernel
-from adaline.signals.filters.state import SLOW, TINY, power, real_product
+from adaline.signals.filters import guard, mixing, slow
+from adaline.signals.filters.state import (
+    DESIRED,
+    FADE,
+    FAST,
+    FAST_ERROR,
+    FROZEN_ERROR,
+    MEAN_CHANGE,
+    NOISE,
+    NOISE_RATE,
+    PRECISION,
+    RESPONSE,
+    SLOW,
+    SLOW_ERROR,
+    TINY,
+    WEIGHT_ROWS,
+    WEIGHTED_ERROR,
+    clipped,
+    nearest,
+    power,
+    real_product,
+)
 
-# What a review asks of the rule.
-CARRY_ON, TAKE_SHADOW, RESET_SHADOW, CLEAR = range(4)
-
-# The guard
-TOLERANCE = 0.1  # with the automatic step, the error stays within 0.4 dB of the desired signal
-_GUARD_RATE = 1 / 256  # the share of a recent power that each sample renews; over fewer, chance would trip the guard
-_LATEST_RATE, _RECOVERED = 1 / 16, 0.1  # an error with this share of the desired power over so few samples is proof
-_BURST = 25.0  # an output with this many times the desired signal's peak power is nonsense
-_LOST = 4.0  # weights whose error is this many times louder than the desired signal are cleared
-
-# The automatic epsilon, in the reference's long-term power
-_FLOOR = 1e-4  # at least
-_CAUTION = 0.02  # while the error is as loud as the desired signal usually is
-
-# The automatic step s, by its odds s / (1 − s)
-NOISE_RATE = 1 / 32  # the share of the error's power that each sample renews; quick enough for the onset of a word
-_MEAN_RATE = 0.25  # the same for each review
-_MOST_ODDS = 8.0  # at the usual noise; higher odds learn no faster, and take longer to come down
-_LEAST_ODDS, _LONGEST_SETTLING = (
-    1e-3,
-    50_000,
-)  # at the least noise; lower for a filter that settles within so many samples
-_LEAST_NOISE_SAMPLES = 32_000  # over which the least noise is forgotten
-_BOLD_TAPS = 128  # longer filters start with odds below 1, as they take long to undo a bad start
-_DECAY = 0.45  # of a Kalman filter's fall in uncertainty; a coloured reference teaches less than a white one
-_STEADY_TAPS = 16  # with fewer independent values, agreement is mostly chance and counts less
-_MEMORY_TAPS, _LEAST_MEMORY = 100, 4000  # samples for which a change counts as recent, at most
-
-# The shadow
-_ENOUGH_EVIDENCE = 9.0  # nats; speech reaches 7 by chance about once in a few seconds
-_LEAST_GAIN, _MOST_GAIN = 0.15, 5.0  # in the log of the error's power: less is no reason, and more is luck
-_LEAST_INDEPENDENT = 0.02  # of the error's samples
-_SHADOW_LOST = 16.0  # a shadow whose error is this many times the main filter's starts again from it
-
-# Rooms
-_ROOM_TAPS = 256  # shorter filters cannot hold a room's echo
-_ROOM_SAMPLES, _SYLLABLE_SAMPLES = 4096, 1024  # over which errors and the reference's level are taken
-_ROOM_ODDS = 30.0  # enough to keep the step large at the onset of a word
-_VARYING = 0.25  # mean change in the log of that level; rumbling noise stays under 0.2
-_EXPLAINED, _STALE = 0.3, 0.7  # of the desired signal's power, and of the error that frozen weights leave
+_MEAN_SAMPLES = 64.0  # over which the means of the last few reviews are taken
+_MOST_CORRELATION = 0.99  # of successive samples; whitening then spans 46 dB, which float32 can bear
+_LEAST_INDEPENDENT = 0.07  # of the error's samples
+_EAGER_TAPS = 128  # up to these, the first review is too long to wait for, and the output starts as the fast filter's
 
 
-@uncounted_kernel
-def note_levels(state: Any, reference: float, desired: float, fade: float = 1 - SLOW) -> None:
-    state.seen = state.seen * fade + 1
-    state.reference_power = state.reference_power * fade + reference + TINY
-    state.desired_power = state.desired_power * fade + desired + TINY
+class Energy(NamedTuple):
+    """Of a stretch of signal, and of its differences from sample to sample."""
+
+    total: float
+    roughness: float
 
 
-@uncounted_kernel
-def automatic_epsilon(state: Any, size: float) -> float:
-    """Large where the reference is far quieter than usual and the error is not. `size` turns power into energy."""
-    noise = _CAUTION * min(state.recent_error, state.recent_desired) / state.desired_power
-    return size * state.reference_power * (_FLOOR / state.seen + noise)
+def start(state: np.ndarray, taps: int, period: int) -> None:
+    state["taps"], state["period"], state["trusted"] = taps, period, True
+    state["usual_mix"] = taps <= _EAGER_TAPS
+
+
+def mixed_weights(state: np.ndarray, fast: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    """The weights that give the next output."""
+    return slow + mixing.share(state[0]) * (fast - slow) if state["step"][0] < 0 else fast.copy()
+
+
+def set_weights(weights: np.ndarray, values: np.ndarray) -> None:
+    weights[:WEIGHT_ROWS] = 0
+    weights[[FAST, SLOW], :, : values.shape[1]] = values
 
 
 @uncounted_kernel
-def guard(state: Any, output: Any, desired: Any) -> float:
-    """The largest gain on the output that would have kept the recent error within the tolerance."""
-    loudness, wanted = power(output), power(desired)
-    if loudness > _BURST * state.peak_desired:
-        return 0.0
-    allowed = max(2 * state.recent_product + state.tolerance * state.recent_desired, 0.0)
-    trusted = allowed >= state.recent_output or state.latest_margin > 0
-    gain = 1.0 if trusted else allowed / state.recent_output
-    state.latest_margin += _LATEST_RATE * (_RECOVERED * wanted - power(desired - output) - state.latest_margin) - TINY
-    state.recent_product += _GUARD_RATE * (real_product(output, desired) - state.recent_product) + TINY
-    state.recent_output += _GUARD_RATE * (loudness - state.recent_output) + TINY
-    state.recent_desired += _GUARD_RATE * (wanted - state.recent_desired) + TINY
-    return gain
+def watch(
+    state: Any,
+    samples: np.ndarray,
+    targets: np.ndarray,
+    outputs: np.ndarray,
+    errors: np.ndarray,
+    points: np.ndarray | None,
+) -> None:
+    """With a given step: note the next samples of the period, and guard their outputs."""
+    place, guarded = state.position + 1, state.tolerance > 0 and points is None
+    desired, fast_errors, noise = samples[DESIRED, place:], samples[FAST_ERROR, place:], state.recent_error
+    levels = guard.read(state)
+    for i in range(len(outputs)):
+        target = targets[i] if points is None else outputs[i] + errors[i]
+        desired[i], fast_errors[i] = target, errors[i]
+        noise = (1 - NOISE_RATE) * noise + (NOISE_RATE * power(errors[i]) + TINY)
+        trust, levels = guard.judge(levels, outputs[i], target)
+        if trust < 1 and guarded:
+            outputs[i] *= trust
+            errors[i] = target - outputs[i]
+    state.recent_error = noise
+    guard.write(state, levels)
 
 
 @uncounted_kernel
-def kalman_gain(state: Any, energy: float, noise: float) -> float:
-    """The automatic step, over the energy."""
-    uncertainty = max(state.uncertainty, state.least_uncertainty)
-    return uncertainty / (uncertainty * energy + noise)
+def steer(
+    state: Any,
+    samples: np.ndarray,
+    targets: np.ndarray,
+    outputs: np.ndarray,
+    errors: np.ndarray,
+    frozen: np.ndarray,
+    slow: np.ndarray,
+    points: np.ndarray | None,
+    played: tuple[np.ndarray, np.ndarray] | None,
+) -> None:
+    """With the automatic step: note the next samples of the period, and replace the fast filter's outputs by the mix.
 
-
-@uncounted_kernel
-def first_uncertainty(taps: int, error: float, energy: float) -> float:
-    return min(_MOST_ODDS, _BOLD_TAPS / taps) * error / energy
-
-
-@uncounted_kernel
-def judge(state: Any, automatic: bool) -> int:
-    """Compare the errors of the main filter, the shadow and no filter at all."""
-    if state.sum_error > _LOST * (1 + state.tolerance) * max(state.sum_desired, state.reviewed * state.recent_desired):
-        return CLEAR
-    if not automatic:
-        return CARRY_ON
-    state.mean_error += _MEAN_RATE * (state.sum_error - state.mean_error) + TINY
-    state.mean_roughness += _MEAN_RATE * (state.sum_roughness - state.mean_roughness) + TINY
-    # A cumulative sum of the log-likelihood ratio. An error as smooth as speech has few independent samples.
-    correlation = (1 - min(state.mean_roughness / state.mean_error, 4.0) / 2) ** 2
-    state.independence = max((1 - correlation) / (1 + correlation), _LEAST_INDEPENDENT)
-    gain = min(np.log((state.sum_error + TINY) / (state.sum_shadow_error + TINY)), _MOST_GAIN) - _LEAST_GAIN
-    state.shadow_evidence = max(state.shadow_evidence + state.reviewed * state.independence / 2 * gain, 0.0)
-    if state.shadow_evidence > _ENOUGH_EVIDENCE:
-        state.shadow_evidence = 0.0
-        return TAKE_SHADOW
-    return RESET_SHADOW if state.sum_shadow_error > _SHADOW_LOST * state.sum_error else CARRY_ON
-
-
-@uncounted_kernel
-def follow_evidence(state: Any, verdict: int, weights: np.ndarray, history: np.ndarray, taps: int) -> None:
-    """Update the uncertainty. `history` holds the weights at the last review, their change then, and its mean."""
-    share = state.sum_steps / taps  # of its error that the filter has unlearnt since the last review
-    renewal = min(max(share, state.reviewed / max(_MEMORY_TAPS * taps, _LEAST_MEMORY)), 1.0)
-    agreement = _agreement(state, weights, history, renewal, verdict in (TAKE_SHADOW, CLEAR))
-    state.mean_energy += _MEAN_RATE * (state.sum_energy - state.mean_energy) + TINY
-    usual = state.mean_error / state.mean_energy
-    least = min(state.least_noise * (1 + state.reviewed / _LEAST_NOISE_SAMPLES), usual) if state.least_noise else usual
-    state.least_noise = least
-    state.least_uncertainty = _ROOM_ODDS * usual if taps >= _ROOM_TAPS and _hears_a_room(state) else 0.0
-    if verdict == TAKE_SHADOW:
-        state.uncertainty = _MOST_ODDS * usual
-    elif state.uncertainty and state.sum_energy:
-        push = agreement * np.sqrt(min(taps / _STEADY_TAPS * state.independence, 1.0)) - _DECAY * min(share, 2.0)
-        lowest = min(taps / _LONGEST_SETTLING, _LEAST_ODDS) * least
-        state.uncertainty = min(max(state.uncertainty * np.exp(push), lowest), _MOST_ODDS * usual)
-
-
-@uncounted_kernel
-def _agreement(state: Any, weights: np.ndarray, history: np.ndarray, renewal: float, replaced: bool) -> float:
-    """From −1 to 1: how far the weights' change since the last review goes the way of the changes before."""
-    before, latest, mean = history[0], history[1], history[2]
-    if replaced:
-        for j in range(len(weights)):
-            before[j], latest[j], mean[j] = weights[j], 0, 0
-        return 0.0
-    fade, agreement, size = weights.real.dtype.type(renewal), 0.0, 0.0
-    for j in range(len(weights)):
-        change = weights[j] - before[j]
-        # The latest change is left out, since it shares its noise with this one.
-        agreement += real_product(change, mean[j])
-        size += power(change)
-        mean[j] += fade * (latest[j] - mean[j])
-        before[j], latest[j] = weights[j], change
-    state.mean_change += _MEAN_RATE * (size - state.mean_change) + TINY
-    return min(max(agreement / max(state.mean_change, size), -1.0), 1.0)
-
-
-@uncounted_kernel
-def _hears_a_room(state: Any) -> bool:
-    """Whether the desired signal is an echo that only a filter which never stops learning keeps up with.
-
-    In real rooms no fixed weights do nearly as well. But with steady, coloured noise as the reference, a quick filter
-    lowers its error by eating into the wanted signal, so the reference's level must vary as that of speech or music.
+    `frozen` holds the outputs of its weights of some samples ago. With `played`, those two signals are mixed instead.
     """
-    rate = min(state.reviewed / _ROOM_SAMPLES, 1.0)
-    state.room_live_error += rate * (min(state.sum_live_error, state.sum_desired) - state.room_live_error) + TINY
-    state.room_frozen_error += rate * (state.sum_shadow_error - state.room_frozen_error) + TINY
-    state.room_desired += rate * (state.sum_desired - state.room_desired) + TINY
-    level_rate = min(state.reviewed / min(_SYLLABLE_SAMPLES, state.seen), 1.0)
-    state.level += level_rate * (state.sum_reference / state.reviewed - state.level) + TINY
-    state.variation += (
-        rate / 4 * (min(abs(np.log(state.level * state.seen / state.reference_power)), 5.0) - state.variation)
-    )
-    live_at_most = min(_EXPLAINED * state.room_desired, _STALE * state.room_frozen_error)
-    return (
-        state.variation > _VARYING * (1 - np.exp(-state.seen / (4 * _ROOM_SAMPLES)))
-        and state.room_live_error < live_at_most
-    )
+    rows, real, noise, lead = samples[:, state.position + 1 :], samples.real.dtype.type, state.recent_error, state.lead
+    levels, usual_mix, leading_mix = guard.read(state), real(state.usual_mix), real(state.trusted)
+    for i in range(len(outputs)):
+        fast, mix = outputs[i], leading_mix if lead > 0 else usual_mix
+        output = slow[i] + mix * (fast - slow[i])
+        target = targets[i] if points is None else nearest(points, output)
+        trust, levels = guard.judge(levels, output, target)
+        if played is not None:
+            output = played[1][i] + mix * (played[0][i] - played[1][i])
+        if trust < 1 and points is None:
+            output *= real(trust)
+        fast_error, slow_error = target - fast, target - slow[i]
+        rows[DESIRED, i], rows[FAST_ERROR, i], rows[SLOW_ERROR, i] = target, fast_error, slow_error
+        rows[FROZEN_ERROR, i] = target - frozen[i]
+        outputs[i], errors[i] = output, target - output
+        noise = (1 - NOISE_RATE) * noise + (NOISE_RATE * power(slow_error) + TINY)
+        rows[NOISE, i], lead = noise, mixing.next_lead(lead, power(fast_error), power(slow_error))
+    state.recent_error, state.lead = noise, lead
+    guard.write(state, levels)
 
 
 @uncounted_kernel
-def end_review(state: Any) -> None:
-    state.reviewed = 0
-    state.sum_error = state.sum_shadow_error = state.sum_live_error = state.sum_roughness = 0.0
-    state.sum_desired = state.sum_reference = state.sum_energy = state.sum_steps = 0.0
+def weigh_errors(state: Any, samples: np.ndarray) -> None:
+    """Divide the slow filter's errors by their recent power. Samples with no error do not count."""
+    real = samples.real.dtype.type
+    for i in range(state.period):
+        noise, error = samples[NOISE, i + 1].real, samples[SLOW_ERROR, i + 1]
+        precision = real(1) / noise if (noise > np.finfo(real).tiny) & (error != 0) else real(0)
+        samples[PRECISION, i + 1], samples[WEIGHTED_ERROR, i + 1] = precision, precision * error
+
+
+@uncounted_kernel
+def measure(signal: np.ndarray, count: int, before: Energy) -> Energy:
+    """Add the energies of the `count` samples after the first."""
+    total, roughness = before
+    for i in range(count):
+        total += power(signal[i + 1])
+        roughness += power(signal[i + 1] - signal[i])
+    return Energy(total, roughness)
+
+
+@uncounted_kernel
+def note_reference(state: Any, reference: Energy) -> None:
+    """The first part of a review. With the automatic step, `slow.precondition` follows."""
+    fade = 1 - state.period * FADE
+    state.surging = reference.total * state.seen > guard.SURGE * state.reference_power * state.period
+    state.seen = state.seen * fade + state.period
+    state.reference_power = state.reference_power * fade + reference.total + TINY
+    state.reference_roughness = state.reference_roughness * fade + reference.roughness + TINY
+    state.correlation = _correlation(state.reference_power, state.reference_roughness)
+
+
+@uncounted_kernel
+def review_given_step(state: Any, weights: np.ndarray, samples: np.ndarray, guarded: bool) -> None:
+    desired, error = _note_desired(state, samples)
+    if guarded and guard.is_lost(state, error, desired):
+        _scale_row(state, weights, FAST, FAST, 0.0)
+
+
+@uncounted_kernel
+def review(state: Any, weights: np.ndarray, samples: np.ndarray, reference: Energy) -> None:
+    """Compare the two filters, and let the slow one learn. The response is the delay line times its direction."""
+    period, nothing, (desired, fast) = state.period, Energy(TINY, 0.0), _note_desired(state, samples)
+    error, frozen = measure(samples[SLOW_ERROR], period, nothing), measure(samples[FROZEN_ERROR], period, nothing)
+    samples[SLOW_ERROR, 0], samples[FROZEN_ERROR, 0] = samples[SLOW_ERROR, period], samples[FROZEN_ERROR, period]
+    product = difference = precision = curvature = 0.0
+    for i in range(period):
+        apart = samples[SLOW_ERROR, i + 1] - samples[FAST_ERROR, i + 1]
+        product += real_product(samples[SLOW_ERROR, i + 1], apart)
+        difference += power(apart)
+        precision += samples[PRECISION, i + 1].real
+        curvature += samples[PRECISION, i + 1].real * power(samples[RESPONSE, i + 1])
+
+    rate, white = min(period / _MEAN_SAMPLES, 0.5), _whitened(reference, state.correlation) / (1 - state.correlation**2)
+    state.mean_energy += rate * (white * state.taps - state.mean_energy)
+    state.mean_error += rate * (error.total - state.mean_error)
+    state.mean_roughness += rate * (error.roughness - state.mean_roughness) + TINY
+    smoothness = _correlation(state.mean_error, state.mean_roughness)
+    independence = max((1 - smoothness**2) / (1 + smoothness**2), _LEAST_INDEPENDENT)  # speech has few such samples
+    plain_gain = np.log(error.total / frozen.total)
+    white_gain = np.log(_whitened(error, smoothness) / _whitened(frozen, smoothness))
+
+    changed = mixing.proves_better(state, plain_gain, white_gain, independence)
+    promise = max(product, 0.0) / (difference + TINY) * product / error.total
+    mixing.weigh_doubt(state, plain_gain, white_gain, promise, error.total)
+    mixing.decide_trust(state, reference.total, fast, desired)
+    mixing.choose_mix(state, product, difference, error.total)
+
+    if state.keep != 1:
+        _scale_row(state, weights, SLOW, SLOW, state.keep**period)
+    if changed or guard.is_lost(state, error.total, desired):
+        _scale_row(state, weights, SLOW, FAST, 1.0 if changed else 0.0)
+        _scale_row(state, weights, MEAN_CHANGE, MEAN_CHANGE, 0.0)
+        if changed:
+            slow.start_afresh(state)
+    elif reference.total and 0 < state.slope < np.inf and curvature < np.inf:
+        slow.learn(state, weights, white / (weights.shape[1] * period) * precision, curvature, independence, rate)
+    if guard.is_lost(state, fast, desired):
+        _scale_row(state, weights, FAST, SLOW, 1.0)
+
+
+@uncounted_kernel
+def _note_desired(state: Any, samples: np.ndarray) -> tuple[float, float]:
+    """Return the energies of the desired signal and of the fast filter's error."""
+    desired = error = TINY
+    for i in range(state.period):
+        desired += power(samples[DESIRED, i + 1])
+        error += power(samples[FAST_ERROR, i + 1])
+    state.desired_power = state.desired_power * (1 - state.period * FADE) + desired
+    return desired, error
+
+
+@uncounted_kernel
+def _correlation(total: float, roughness: float) -> float:
+    """Of successive samples."""
+    return clipped(1 - roughness / (2 * total), -_MOST_CORRELATION, _MOST_CORRELATION)
+
+
+@uncounted_kernel
+def _whitened(energy: Energy, correlation: float) -> float:
+    """The energy of ``x[n] − correlation·x[n − 1]``. The bound only matters where the level jumps."""
+    whitened = (1 - correlation) ** 2 * energy.total + correlation * energy.roughness
+    return max(whitened, (1 - abs(correlation)) ** 2 * energy.total) + TINY
+
+
+@uncounted_kernel
+def _scale_row(state: Any, weights: np.ndarray, target: int, source: int, factor: float) -> None:
+    """A factor of 0 clears even weights that have overflowed."""
+    for channel in range(weights.shape[1]):
+        for j in range(state.taps):
+            weights[target, channel, j] = factor * weights[source, channel, j] if factor else 0
