@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from adaline._common.limits import MAX_GRAM_VALUES
+from adaline._common.threads import one_blas_thread
 from adaline.linear.fit import Fit, joined
 from adaline.linear.problem import Problem, Scaler, diagonal_of
 from adaline.linear.settings import Settings
@@ -91,11 +92,11 @@ def _looks_uncorrelated(x: np.ndarray) -> bool:
     sample = x[:: len(x) // _SCREENED_ROWS, np.concatenate([firsts, firsts + 1])]
     if ((sample[1:] == sample[:-1]).mean(axis=0) > _MOST_TIES).any():
         return False
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), one_blas_thread():  # BLAS's threads would spin on through the next pass
         correlations = np.corrcoef(sample.T)
-    if not np.isfinite(correlations).all():
-        return False
-    eigenvalues = np.linalg.eigvalsh(correlations)
+        if not np.isfinite(correlations).all():
+            return False
+        eigenvalues = np.linalg.eigvalsh(correlations)
     return bool(_SCREENED_EIGENVALUES[0] < eigenvalues[0] and eigenvalues[-1] < _SCREENED_EIGENVALUES[1])
 
 
