@@ -118,10 +118,12 @@ def test_a_faint_line_in_one_channel_is_found_in_a_long_recording():
     assert len(heights) > 5 and all(before < 9 and -6 < after < 3 for before, after in heights)
 
 
-def test_the_mains_itself_ends_level_with_the_spectrum(shared):
+@pytest.mark.parametrize(("clean", "seconds"), [(remove_hum, 0), (live, 8)])
+def test_the_mains_itself_ends_level_with_the_spectrum(shared, clean, seconds):
+    """A tone at 98.8 Hz must not deepen the notch at 100 Hz."""
     mains, rate = soundfile.read(shared / "hum" / "mains.wav", always_2d=True)
-    heights = line_heights(mains, remove_hum(mains, rate), rate, 50)
-    print("mains", heights)
+    heights = line_heights(mains[seconds * rate :], clean(mains, rate)[seconds * rate :], rate, 50)
+    print("mains", clean.__name__, heights)
     assert len(heights) == 4 and all(-6 < after < 3 for _, after in heights.values())
 
 
