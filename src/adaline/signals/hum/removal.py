@@ -235,7 +235,8 @@ def _find_tracker(reader: BlockReader, length: int, search: Search, current: Tra
     """The current tracker if it still fits, else one that has learnt the opening of the next stretch, if it has hum."""
     samples = _next_stretch(reader, length, search.sample_rate)[0]
     opening, seconds = samples[: math.ceil(_GLANCE_SECONDS * search.sample_rate)], len(samples) / search.sample_rate
-    plain = search.find(opening, _PLAIN_EVIDENCE) if current is None else None
+    # Later searches mostly find nothing, and a glance before each would nearly double their cost.
+    plain = search.find(opening, _PLAIN_EVIDENCE) if not reader.taken else None
     enough = ENOUGH_EVIDENCE * min(seconds / _BRIEF_SECONDS, 1)
     patient = not search.sound and samples.size * _SECOND_LOOK <= _MOST_STRETCH_VALUES
     sighting = plain or search.find(samples, enough, _HINT * enough if patient else None)
