@@ -22,19 +22,21 @@ def waves(offsets):
 
 @few_and_many
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_demodulation_is_a_windowed_sum_of_differences(channels, order):
-    samples = np.random.default_rng(0).integers(-30_000, 30_000, (40 * HOP + 5, channels), np.int16).copy(order)
+@pytest.mark.parametrize("length", [2 * HOP, 40 * HOP + 5])
+def test_demodulation_is_a_windowed_sum_of_differences(channels, order, length):
+    samples = np.random.default_rng(0).integers(-30_000, 30_000, (length, channels), np.int16).copy(order)
     offsets = np.arange(1 - HOP, HOP)
     weights = (1 - abs(offsets[:, None]) / HOP) * waves(-offsets) * 2 / HOP / (1 - waves([-1]))
     changes = np.diff(samples.astype(float), axis=0, prepend=0)
-    expected = [changes[boundary * HOP + offsets].T @ weights for boundary in range(1, 40)]
+    expected = [changes[boundary * HOP + offsets].T @ weights for boundary in range(1, length // HOP)]
     assert_allclose(FilterBank(RATE, FREQUENCY, HARMONICS, HOP).demodulate(samples), expected, atol=1e-8)
 
 
 @few_and_many
-def test_synthesis_fades_each_boundary_into_the_next(channels):
-    amplitudes = np.random.default_rng(0).normal(size=(41, channels, 2 * HARMONICS)).view(complex)
-    times, expected = np.arange(39 * HOP + 5), 0
+@pytest.mark.parametrize("hops", [1, 40])
+def test_synthesis_fades_each_boundary_into_the_next(channels, hops):
+    amplitudes = np.random.default_rng(0).normal(size=(hops + 1, channels, 2 * HARMONICS)).view(complex)
+    times, expected = np.arange((hops - 1) * HOP + 5), 0
     for boundary, amplitude in enumerate(amplitudes):
         offsets = times - boundary * HOP
         expected -= np.maximum(1 - abs(offsets[:, None]) / HOP, 0) * (waves(offsets) @ amplitude.T).real

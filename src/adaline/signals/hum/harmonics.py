@@ -20,6 +20,7 @@ LONG_HOP = 0.12  # the longest whose amplitudes still show the spectrum 4 Hz eit
 
 _LEAST_PERIODS = 2  # in a hop, so that neighbouring harmonics lie far outside the window's main lobe
 _MANY_CHANNELS = 8  # from here on, each hop is a matrix worth multiplying; below, each channel's hops are
+_SMALL_HOP = 256  # samples; a single hop this short takes less time to multiply than to lay out
 _CACHED_VALUES, _LEAST_HOPS = 2**16, 16  # samples in one product, so that the next step finds them in the cache
 
 
@@ -74,6 +75,8 @@ class FilterBank:
         Samples are differenced first, which keeps offsets and slow waves out.
         """
         hop, channels, weights = self.hop, samples.shape[1], self._analysis.view(float)
+        if len(samples) == 2 * hop and hop <= _SMALL_HOP:  # one boundary, as a live stream mostly brings, is one product
+            return np.dot(np.subtract(samples[1:], samples[:-1], dtype=float).T, weights[1:]).view(complex)[None]
         order = _order(channels)
         amplitudes = np.empty((max(len(samples) // hop - 1, 0), channels, 2 * self.harmonics))
         for start, stop in self._runs(len(amplitudes), channels):
@@ -91,6 +94,8 @@ class FilterBank:
 
     def synthesise(self, amplitudes: np.ndarray) -> np.ndarray:
         """The samples × channels from the first boundary to the last."""
+        if len(amplitudes) == 2 and self.hop <= _SMALL_HOP:
+            return np.dot(self._synthesis, np.concatenate((amplitudes[0], amplitudes[1]), axis=1).view(float).T)
         ends, channels = np.concatenate([amplitudes[:-1], amplitudes[1:]], axis=2).view(float), amplitudes.shape[1]
         if _order(channels) == "F":
             return (ends.swapaxes(0, 1) @ self._synthesis.T).reshape(channels, -1).T
