@@ -160,6 +160,15 @@ def test_hum_may_come_and_go(clean):
     assert left[(time > 34) & (time < 69)].std() < 0.3 and left[time > 80].std() < 0.1
 
 
+@pytest.mark.parametrize("start", [24, 48, 120, 240, 264, 288, 312])
+@pytest.mark.parametrize("mains", [None, 60])
+def test_hum_is_found_in_any_stretch_of_a_long_recording(start, mains):
+    time, wanted = np.arange(336 * 250) / 250, brain_waves(336, 250, 4)
+    hum = np.sin(2 * np.pi * 60.02 * time) * (abs(time - start - 12) < 12)
+    left = remove_hum(wanted + np.outer(hum, [0, 0, 1, 0]), 250, mains) - wanted
+    assert not left[time < start - 24].any() and decibels(hum, left[:, 2]) > 10
+
+
 @both_ways
 @pytest.mark.parametrize("kind", ["speech", "noise", "heartbeat", "tone", "silence"])
 def test_a_signal_with_no_hum_is_unchanged(clean, kind):

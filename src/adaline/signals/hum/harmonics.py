@@ -75,7 +75,9 @@ class FilterBank:
         Samples are differenced first, which keeps offsets and slow waves out.
         """
         hop, channels, weights = self.hop, samples.shape[1], self._analysis.view(float)
-        if len(samples) == 2 * hop and hop <= _SMALL_HOP:  # one boundary, as a live stream mostly brings, is one product
+        if (
+            len(samples) == 2 * hop and hop <= _SMALL_HOP
+        ):  # one boundary, as a live stream mostly brings, is one product
             return np.dot(np.subtract(samples[1:], samples[:-1], dtype=float).T, weights[1:]).view(complex)[None]
         order = _order(channels)
         amplitudes = np.empty((max(len(samples) // hop - 1, 0), channels, 2 * self.harmonics))

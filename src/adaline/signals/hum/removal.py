@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from adaline._common.options import as_keyword, spell
 from adaline._common.threads import ordered_map
 from adaline.errors import InputError
-from adaline.signals.hum.detection import ENOUGH_EVIDENCE
+from adaline.signals.hum.detection import ENOUGH_EVIDENCE, MOST_CHANNELS
 from adaline.signals.hum.harmonics import LONG_HOP, SHORT_HOP, FilterBank
 from adaline.signals.hum.height import LineMeter
 from adaline.signals.hum.interpolation import flatten_remainder
@@ -30,6 +30,8 @@ _THREADED_VALUES = 2**21  # with fewer, threads only wait for each other
 _GLANCE_SECONDS, _PLAIN_EVIDENCE = 8, 100.0  # strong hum is plain at a glance
 # A hint earns a second look, at four stretches, in which a line 6 dB high in one channel gives about 40 nats.
 _HINT, _SECOND_LOOK, _SECOND_EVIDENCE = 0.4, 4, 20.0
+_SCREENED_VALUES = 2**18  # in the stretches that are searched together; more would leave the cache
+_NO_HINT = 0.3  # less than a hint, as stretches that are searched together are cut a little differently
 _BRIEF_SECONDS = 1.5  # a shorter recording cannot give the usual evidence, however strong its hum
 _LEAST_LONG_HOP_SECONDS = 4  # a shorter recording has too few long hops to learn from
 _NOMINAL = 0.1  # Hz; hum this close to its nominal frequency is measured there, and may be faint
@@ -207,8 +209,10 @@ def _stretches(blocks: Iterable[np.ndarray], search: Search) -> Iterator[_Stretc
     longest = math.ceil(seconds * rate)
     shortest = min(math.ceil(_LEAST_LOCKED_SECONDS * rate), longest)
     locked = min(max(_LOCKED_VALUES // first.shape[1], shortest), math.ceil(_MOST_LOCKED_SECONDS * rate))
+    empty: list[bool] = []  # for the coming stretches, while there is no hum
     while reader.peek(1) is not None:
-        if tracker is None or not tracker.locked:
+        empty = (empty[1:] or _screen(reader, longest, search)) if tracker is None and reader.taken else []
+        if not any(empty[:1]) and (tracker is None or not tracker.locked):
             tracker = _find_tracker(reader, longest, search, tracker)
         length = locked if tracker is not None and tracker.locked else longest
         samples, last = _next_stretch(reader, length, rate)
@@ -229,6 +233,18 @@ def _next_stretch(reader: BlockReader, length: int, rate: float) -> tuple[np.nda
     assert ahead is not None
     last = len(ahead) < length + length // 2
     return ahead if last else ahead[: length + math.ceil(rate / 2)], last
+
+
+def _screen(reader: BlockReader, length: int, search: Search) -> list[bool]:
+    """Whether each of the next stretches is plainly free of hum. Small ones are searched together, to save calls."""
+    first = reader.peek(1)
+    assert first is not None
+    most = _SCREENED_VALUES // (length * first.shape[1]) if first.shape[1] <= MOST_CHANNELS else 0
+    ahead = reader.peek(most * length + length // 2)
+    assert ahead is not None
+    if (count := (len(ahead) - length // 2) // length) < 2:  # the last stretch, which is longer, is left out
+        return []
+    return (search.most_evidence(ahead[: count * length], count) < _NO_HINT * ENOUGH_EVIDENCE).tolist()
 
 
 def _find_tracker(reader: BlockReader, length: int, search: Search, current: Tracker | None) -> Tracker | None:

@@ -9,7 +9,14 @@ import numpy as np
 from adaline._common.options import option
 from adaline._common.validation import check_count, check_number
 from adaline.errors import InputError
-from adaline.signals.hum.detection import GRID_DRIFT, SEARCHED_HARMONICS, USUAL_DRIFT, Sighting, look_for_hum
+from adaline.signals.hum.detection import (
+    GRID_DRIFT,
+    SEARCHED_HARMONICS,
+    USUAL_DRIFT,
+    Sighting,
+    hum_evidence,
+    look_for_hum,
+)
 from adaline.signals.hum.harmonics import SHORT_HOP, FilterBank, hop_length
 from adaline.signals.hum.kernel import MOST_DRIFT, OSCILLATOR, follow_hum, unknown_lines
 
@@ -42,6 +49,7 @@ class Search:
         most = min(math.ceil(sample_rate / lowest / 2) - 1, MOST_HARMONICS)
         self.harmonics = None if harmonics is None else check_count(option("harmonics"), harmonics, 1, most)
         self.sound = sample_rate >= _SOUND_RATE
+        self._grids = [grid for grid in _GRIDS if 2 * grid < sample_rate and abs(grid - (self.mains or 0)) > MOST_DRIFT]
         self._banks: dict[float, FilterBank] = {}
         self.reset()
 
@@ -56,8 +64,7 @@ class Search:
 
     def find(self, samples: np.ndarray, enough: float, hint: float | None = None) -> Sighting | None:
         """The hum to remove from samples × channels, if there is `enough` evidence for it, or at least a `hint`."""
-        grids = [grid for grid in _GRIDS if 2 * grid < self.sample_rate and abs(grid - (self.mains or 0)) > MOST_DRIFT]
-        best = max((self._look(samples, grid) for grid in grids), default=Sighting(0, 0, 0))
+        best = max((self._look(samples, grid) for grid in self._grids), default=Sighting(0, 0, 0))
         if self.mains is not None:
             rival, best = best, self._look(samples, self.mains)
             # 50 and 60 Hz share the harmonics 300 and 600 Hz, so hum at one is some evidence for the other.
@@ -65,13 +72,21 @@ class Search:
                 self.other_mains = rival.mains
         return best if best.evidence > (hint or enough) else None
 
-    def _look(self, samples: np.ndarray, mains: float) -> Sighting:
+    def most_evidence(self, samples: np.ndarray, parts: int) -> np.ndarray:
+        """For any line that `find` would weigh, in each of so many equal parts of samples × channels."""
+        banks = map(self._bank, [*self._grids, self.mains] if self.mains else self._grids)
+        return np.max([hum_evidence(samples, self.sample_rate, bank, parts) for bank in banks], axis=(0, 2))
+
+    def _bank(self, mains: float) -> FilterBank:
         if mains not in self._banks:
             harmonics = min(self.harmonic_count(mains), SEARCHED_HARMONICS)
             hop = hop_length(self.sample_rate, mains, SHORT_HOP)
             self._banks[mains] = FilterBank(self.sample_rate, mains, harmonics, hop)
+        return self._banks[mains]
+
+    def _look(self, samples: np.ndarray, mains: float) -> Sighting:
         reach = MOST_DRIFT if mains == self.mains else self._reaches.get(mains, GRID_DRIFT)
-        sighting = look_for_hum(samples, self.sample_rate, self._banks[mains], reach)
+        sighting = look_for_hum(samples, self.sample_rate, self._bank(mains), reach)
         if sighting.stray > _STRAY_EVIDENCE and len(samples) >= _STRAY_SECONDS * self.sample_rate:
             self._reaches[mains] = USUAL_DRIFT  # a device's tone may wander closer later
         return sighting
