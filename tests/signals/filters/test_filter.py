@@ -50,6 +50,22 @@ def test_given_steps_follow_the_textbook(taps, channels, kind, epsilon, leakage)
     assert_array_equal(error, desired - output)
 
 
+@given(st.integers(1, 100), st.lists(st.integers(0, 700), min_size=3, max_size=3).map(sorted))
+def test_the_textbook_holds_across_filtering_and_new_weights(taps, cuts):
+    reference, desired, (freeze, thaw, replace) = noise(700, 1), noise(700, 2), cuts
+    weights, expected, new = np.zeros(taps), [], noise(taps, 3)
+    for n, line in enumerate(sliding_window_view(np.r_[np.zeros(taps - 1), reference], taps)[:, ::-1]):
+        weights = new if n == replace else weights
+        expected.append(weights @ line)
+        weights = weights + (not freeze <= n < thaw) * 0.5 * (desired[n] - expected[-1]) * line / (line @ line + 0.1)
+    adaptive = AdaptiveFilter(taps, 0.5, epsilon=0.1)
+    outputs = [adaptive.process(reference[:freeze], desired[:freeze])[0], adaptive.filter(reference[freeze:thaw])]
+    outputs.append(adaptive.process(reference[thaw:replace], desired[thaw:replace])[0])
+    adaptive.weights = new
+    outputs.append(adaptive.process(reference[replace:], desired[replace:])[0])
+    assert_allclose(np.concatenate(outputs), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("rule", "peer"),
     [
@@ -328,7 +344,7 @@ def test_decisions_open_the_eye_with_default_settings(rule):
     assert abs(output - sent)[2000:].std() < 0.05
 
 
-@given(st.integers(1, 12), st.integers(1, 15), st.integers(1, 2), st.sampled_from([None, 0.1]), st.integers(0, 200))
+@given(st.integers(1, 70), st.integers(1, 15), st.integers(1, 2), st.sampled_from([None, 0.1]), st.integers(0, 200))
 def test_filtered_x_follows_the_textbook(taps, length, channels, epsilon, cut):
     reference, desired, path = noise((200, channels), 1), noise(200, 2), noise(length, 3) / length
     plain, filtered = (
@@ -339,8 +355,8 @@ def test_filtered_x_follows_the_textbook(taps, length, channels, epsilon, cut):
         outputs.append(np.sum(weights * plain[n : n + taps][::-1]))
         errors.append(desired[n] - np.convolve(outputs, path)[n])
         line = filtered[n : n + taps][::-1]
-        weights = weights + 0.01 * errors[-1] * line / (1 if epsilon is None else np.sum(line**2) + epsilon)
-    adaptive = AdaptiveFilter(taps, 0.01, "lms" if epsilon is None else "nlms", epsilon, secondary_path=path)
+        weights = weights + 0.002 * errors[-1] * line / (1 if epsilon is None else np.sum(line**2) + epsilon)
+    adaptive = AdaptiveFilter(taps, 0.002, "lms" if epsilon is None else "nlms", epsilon, secondary_path=path)
     pieces = [adaptive.process(reference[piece], desired[piece]) for piece in (slice(cut), slice(cut, None))]
     assert_allclose(np.hstack(pieces), [outputs, errors], atol=1e-10)
     assert_allclose(adaptive.weights, weights, atol=1e-10)

@@ -224,15 +224,19 @@ class AdaptiveFilter:
         DivergenceError
             The filter is then reset.
         """
-        # Short blocks of a running stream must not pay for checks that they plainly pass.
+        # Short blocks of a running stream must not pay for checks that they plainly pass, nor for a call of `_run`.
         if (
             type(reference) is type(desired) is np.ndarray
-            and reference.dtype is desired.dtype is self._plain_dtype
+            and reference.dtype is (dtype := desired.dtype) is self._plain_dtype
             and reference.strides == desired.strides == self._plain_strides
-            and len(reference) == len(desired)
+            and len(reference) == (count := len(desired))
             and constellation is None
         ):
-            return self._run(self._plain_kernel, reference, desired)
+            outputs, errors = np.empty(count, dtype), np.empty(count, dtype)
+            if (status := self._plain_kernel(reference, desired, outputs, errors)) != DONE:
+                self._fail(reference, desired, errors[: status + 1])
+            self._samples += count
+            return outputs, errors
         if (desired is None) == (constellation is None):
             raise InputError("Give either a desired signal or a constellation.")
         reference = as_samples(reference, "reference")
@@ -346,11 +350,9 @@ class AdaptiveFilter:
         return results[0], results[1]
 
     def _run(self, kernel: _Kernel, reference: np.ndarray, desired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs, errors = desired.copy(), desired.copy()  # for short blocks, the quickest way to new arrays
-        status = kernel(reference, desired, outputs, errors)
-        if status != DONE:
-            self._check_range(reference, desired)
-            self._diverged(errors[: status + 1])
+        outputs, errors = np.empty_like(desired), np.empty_like(desired)
+        if (status := kernel(reference, desired, outputs, errors)) != DONE:
+            self._fail(reference, desired, errors[: status + 1])
         self._samples += len(desired)
         return outputs, errors
 
@@ -364,7 +366,9 @@ class AdaptiveFilter:
                     f"The {name} has samples above {most:g}, whose squares overflow {signal.dtype}. Scale it down."
                 )
 
-    def _diverged(self, errors: np.ndarray) -> NoReturn:
+    def _fail(self, reference: np.ndarray, desired: np.ndarray, errors: np.ndarray) -> NoReturn:
+        """A kernel has stopped, at bad samples or else because learning diverged."""
+        self._check_range(reference, desired)
         assert self._rule is not None
         sample, step, stable = self._samples + len(errors) - 1, self._step, self._rule.stable_step()
         if self._path is not None:  # the path's delay lets the steps pile up before their effect is heard

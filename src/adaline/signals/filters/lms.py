@@ -79,7 +79,7 @@ class LeastMeanSquares:
         history += (taps - 1 - history) % LANES  # so that a group's first window starts on a cache line
         supervision.start(state, taps, period)
         state["normalised"], state["history"], state["origin"] = self.normalised, history, history
-        rows, width = 1 + (LINE if path is None else PLAYED), (history + _SLACK + period + _OVERRUN) & -LANES
+        rows, width = PLAIN_LINE if path is None else PLAYED + 1, (history + _SLACK + period + _OVERRUN) & -LANES
         self._memory = aligned_zeros((rows, setup.channels, width), setup.dtype)
         self._samples = aligned_zeros((_PLAYED_SLOW + 1, LANES * (LANES + 1)), setup.dtype)
 
@@ -98,7 +98,7 @@ class LeastMeanSquares:
     def set_weights(self, weights: np.ndarray) -> None:
         supervision.set_weights(self._memory, weights[::-1].T.conj())
         self._state["origin"] += self._state["position"]
-        self._state["position"] = 0
+        self._state["position"], self._state["regrouped"] = 0, True
 
     def stable_step(self) -> float:
         return 2.0 if self.normalised else 2 / self._state["peak_energy"][0]
@@ -131,7 +131,7 @@ def _filter_samples(
     supervised = automatic is not None or (state.normalised and state.epsilon < 0)
     if not learning:
         sweeps.update(state, memory, samples[_GAINS], state.position % LANES)
-        state.origin, state.position = state.origin + state.position, 0
+        state.origin, state.position, state.regrouped = state.origin + state.position, 0, True
         clear(samples[_RATES, :LANES])
     while done < len(desired):
         if state.origin > state.history + _SLACK:
@@ -147,11 +147,11 @@ def _filter_samples(
         if path is not None:
             sweeps.filter_reference(memory, path, newest)
         if learning:
-            sweeps.lag_products(samples[_LAGS], memory, LINE, start, taps)
+            sweeps.lag_products(samples[_LAGS], memory, LINE, start, taps, state.regrouped)
             _choose_rates(state, samples, lane, count, automatic)
         fast = played = _respond_at_start(state, memory, samples, LINE, start, automatic)
         if path is not None:
-            sweeps.lag_products(samples[_PLAIN_LAGS], memory, PLAIN_LINE, start, taps)
+            sweeps.lag_products(samples[_PLAIN_LAGS], memory, PLAIN_LINE, start, taps, state.regrouped)
             played = _respond_at_start(state, memory, samples, PLAIN_LINE, start, automatic)
         wanted, missed = _step_through(
             state, memory, samples, fast, played, targets, outputs, errors, automatic, points, path
@@ -179,6 +179,7 @@ def _filter_samples(
         state.position += count
         if lane + count == LANES:
             sweeps.update(state, memory, samples[_GAINS], LANES)
+            state.regrouped = False
         if state.position == state.period:
             if supervised:
                 _review(state, memory, samples, automatic, guarded)

@@ -34,6 +34,7 @@ _FIELDS = [
     ("position", np.int64),  # samples since the last review
     ("origin", np.int64),  # where those samples are kept
     ("history", np.int64),  # the samples that are kept before them
+    ("regrouped", bool),  # whether groups of 16 samples now start at other places
     ("present_epsilon", float),
     # Long-term sums and peaks, which fade by FADE
     ("seen", float),

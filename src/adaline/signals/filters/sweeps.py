@@ -20,13 +20,15 @@ from adaline.signals.filters.vectors import (
     add_multiple,
     add_term,
     correlate,
+    correlate_lanes,
     load,
     store,
     zeros,
 )
 
 # The rows that follow the weights. With a secondary path, `LINE` is the reference as filtered by it.
-LINE, PLAIN_LINE, PLAYED = range(WEIGHT_ROWS, WEIGHT_ROWS + 3)
+# After each line comes a row with the lag products of each 16 of its samples.
+LINE, PLAIN_LINE, PLAYED = range(WEIGHT_ROWS, WEIGHT_ROWS + 5, 2)
 
 
 @uncounted_kernel
@@ -58,11 +60,12 @@ def outputs_of(memory: np.ndarray, row: int, line: int, start: int, taps: int) -
 
 
 @uncounted_kernel
-def lag_products(lags: np.ndarray, memory: np.ndarray, line: int, start: int, taps: int) -> None:
+def lag_products(lags: np.ndarray, memory: np.ndarray, line: int, start: int, taps: int, regrouped: bool) -> None:
     """For each sample k of the group, write ``uₖᴴuₖ₊ₘ`` to lane m. Lane 0 is the energy.
 
     A window is the stretch that all 16 share, plus some samples before it and some after. A sliding sum would be
-    shorter, but it subtracts, and so loses a quiet signal that follows a loud one.
+    shorter, but it subtracts, and so loses a quiet signal that follows a loud one. Of the shared stretch, only the
+    newest 16 samples' products are new, unless the samples have been `regrouped`.
     """
     for channel in range(memory.shape[1]):
         left, right = memory[LINE, channel, np.uint64(start) :], memory[line, channel, np.uint64(start) :]
@@ -72,7 +75,12 @@ def lag_products(lags: np.ndarray, memory: np.ndarray, line: int, start: int, ta
                     total = load(lags, k * LANES) if channel or j else zeros(lags)
                     store(lags, k * LANES, add_term(total, left, right, k + j))
             continue
-        before, after = zeros(lags), correlate(zeros(lags), left[LANES:], right[LANES:], taps - LANES)
+        known, whole, before = memory[line + 1, channel, np.uint64(start) :], taps & -LANES, zeros(lags)
+        for j in range(LANES if regrouped else max(whole - LANES, LANES), whole, LANES):
+            store(known, j, correlate_lanes(left, right, j))
+        after = correlate(zeros(lags), left[whole:], right[whole:], taps - whole)
+        for j in range(LANES, whole, LANES):
+            after = add(after, load(known, j))
         for k in range(LANES):  # one sum runs backward and one forward, side by side
             back, begun = LANES - 1 - k, channel > 0 or k >= LANES // 2
             before = add_term(before, left, right, back)
