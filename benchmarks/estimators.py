@@ -44,12 +44,11 @@ def fastest(jobs: dict[str, Callable[[], Any]]) -> tuple[str, float, Any]:
     return min(timed, key=lambda result: result[1])
 
 
-def exact_floor(x: np.ndarray, y: np.ndarray, correlated: bool = False) -> float:
-    """The products and their Cholesky factorisation at the peak, in float32 unless the features rule that out."""
+def exact_floor(x: np.ndarray, y: np.ndarray) -> float:
+    """The products and their Cholesky factorisation at the peak of float32."""
     if len(x) <= FEW_ROWS and x.shape[1] < len(x):  # then the calls take longer than their arithmetic
         return best_time(lambda: np.linalg.solve(x.T @ x, y @ x), 0.1)[0]
-    dtype = np.float64 if correlated and x.shape[1] < len(x) else np.float32
-    return gram_seconds(x, dtype) + multiply_add_seconds(min(x.shape) ** 3 / 6, dtype)
+    return gram_seconds(x, np.float32) + multiply_add_seconds(min(x.shape) ** 3 / 6, np.float32)
 
 
 def exact(rows: int, features: int, form: str = "") -> Row:
@@ -58,7 +57,7 @@ def exact(rows: int, features: int, form: str = "") -> Row:
     seconds, model, remark = first_and_later(partial(AdalineRegressor(**LIKE_RIDGE).fit, data, y))
     peer, peer_seconds, other = fastest({name: partial(kind().fit, data, y) for name, kind in RIDGES.items()})
     assert_allclose(model.coef_, other.coef_, atol=1e-4 if "32" in form else 1e-8)
-    limit = exact_floor(data if isinstance(data, np.ndarray) else x, y, correlated=form == ", correlated")
+    limit = exact_floor(data if isinstance(data, np.ndarray) else x, y)
     return Row(f"exact `fit`, {shape(rows, features)}{form}", seconds, peer, peer_seconds, 2, limit, remark)
 
 

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from adaline.linear.statistics import compiling
 
 NOISE = 0.25  # how far times move from run to run on a shared host
+_SLACK = 0.05  # a limit further above our own time was measured in a noisy moment
 ADALINE = "from adaline.cli.main import main; main()"
 # Linux resets this mark when a program starts; the one that getrusage gives is inherited from the parent.
 _PRINT_PEAK = """
@@ -38,7 +39,7 @@ class Row:
     def at_limit(self) -> bool:
         """Whether even the machine's limit would miss the goal, and the time is within noise of that limit."""
         limit = self.limit_seconds or 0.0
-        return limit * self.goal > self.peer_seconds and self.seconds <= limit * (1 + NOISE)
+        return limit * self.goal > self.peer_seconds and 1 - _SLACK <= self.seconds / limit <= 1 + NOISE
 
 
 def best_time(job: Callable[[], Any], budget: float = 1.0, least: int = 3) -> tuple[float, Any]:

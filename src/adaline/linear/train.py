@@ -23,7 +23,6 @@ from adaline.linear.problem import Note, Problem
 from adaline.linear.settings import Settings
 from adaline.linear.solvers import exact
 from adaline.linear.solvers.descent import descend
-from adaline.linear.solvers.mixed_gram import fit_in_mixed_precision
 from adaline.linear.statistics.rows import Rows
 from adaline.linear.statistics.sufficient import SufficientStatistics
 from adaline.linear.tuning.held_out import HeldOut
@@ -52,8 +51,6 @@ def train(
 def _train(
     rows: Rows, settings: Settings, class_statistics: list[SufficientStatistics] | None, compute_gap: bool
 ) -> Fit:
-    if not class_statistics and (mixed := fit_in_mixed_precision(rows, settings)):
-        return mixed
     multiclass = multiclass_for(rows, settings)
     automatic = settings.alpha == "auto"
     if automatic:

@@ -6,14 +6,14 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from adaline import AdalineRegressor, InputError
-from adaline.linear.solvers import dual, mixed, mixed_gram
+from adaline.linear.solvers import dual, mixed
 from adaline.linear.statistics import scaled
 from adaline.linear.tuning import ridge_path
 
 
 @pytest.fixture
 def refined(monkeypatch):
-    """For each refinement, whether it gave the answer. Both forms start at far smaller sizes."""
+    """For each refinement, whether it gave the answer. Mixed precision starts at a far smaller size."""
     outcomes = []
 
     def refine(*arguments):
@@ -21,10 +21,7 @@ def refined(monkeypatch):
         return answer
 
     monkeypatch.setattr(dual, "_LEAST_MIXED_ROWS", 50)
-    monkeypatch.setattr(mixed_gram, "_LEAST_FEATURES", 200)
-    monkeypatch.setattr(mixed_gram, "_LEAST_PRODUCTS", 0)
-    for module in (dual, mixed_gram):
-        monkeypatch.setattr(module, "refine", refine)
+    monkeypatch.setattr(dual, "refine", refine)
     return outcomes
 
 
@@ -46,11 +43,10 @@ def digits(model, x, y, alpha, weight=None):
     return -np.log10(np.abs(model.coef_ * std - expected).max() / np.abs(expected).max())
 
 
-@pytest.mark.parametrize("shape", [(2100, 200), (120, 700)])
 @pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32])
 @pytest.mark.parametrize("size", [1.0, 1e-60, 1e60])
-def test_no_digits_are_lost(refined, shape, form, size):
-    x, y = table(*shape)
+def test_no_digits_are_lost(refined, form, size):
+    x, y = table(120, 700)
     x, y = form(x), y * size
     model = AdalineRegressor(alpha=2.0).fit(x, y)
     assert refined == [True]
@@ -58,18 +54,11 @@ def test_no_digits_are_lost(refined, shape, form, size):
     assert_allclose(model.loss_curve_, np.mean((y - model.predict(x)) ** 2), rtol=1e-9)
 
 
-@pytest.mark.parametrize("shape", [(2100, 200), (120, 700)])
 @pytest.mark.parametrize("size", [1e-30, 1e30])
-def test_features_outside_the_range_of_float32_take_float64(refined, shape, size):
-    x, y = table(*shape)
+def test_features_outside_the_range_of_float32_take_float64(refined, size):
+    x, y = table(120, 700)
     assert digits(AdalineRegressor(alpha=2.0).fit(x * size, y), x * size, y, 2.0) > 13
     assert not refined
-
-
-def test_features_far_from_zero_keep_their_digits(refined):
-    x, y = table(2100, 200)
-    x = (1000 * x / x.std(axis=0)).round()
-    assert digits(AdalineRegressor(alpha=2.0).fit(x + 1e14, y), x, y, 2.0) > 13
 
 
 @pytest.mark.filterwarnings("error")
@@ -106,43 +95,15 @@ def test_the_dual_form_with_no_penalty_fits_every_row(refined, intercept, twins)
     assert refined == [True] * (not twins)
 
 
-@pytest.mark.parametrize(("added", "factor", "least"), [(1, 1, 8), (500, 1, 7), (2100, -5, 6.5)])
-def test_partial_fit_carries_on_with_half_the_digits(refined, added, factor, least):
-    x, y = table(2100 + added, 200)
-    y[2100:] *= factor
-    model = AdalineRegressor(alpha=2.0).fit(x[:2100], y[:2100]).partial_fit(x[2100:], y[2100:])
-    assert refined == [True]
-    assert digits(model, x, y, 2.0) > least
-    assert_allclose(model.loss_curve_, np.mean((y - model.predict(x)) ** 2), rtol=1e-7)
+def test_partial_fit_keeps_every_digit_after_a_large_fit():
+    x, y = table(4000, 1000)
+    model = AdalineRegressor(alpha=2.0).fit(x[:3200], y[:3200])
+    assert digits(model.partial_fit(x[3200:], y[3200:]), x, y, 2.0) > 12
 
 
-def test_the_stored_statistics_have_the_refined_weights_as_their_optimum(refined):
-    model = AdalineRegressor(alpha=2.0).fit(*table(2100, 200))
-    fit = model.inspect().fit
-    weights, _ = fit.problems[0].scaler.to_user(fit.optimum.points[0])
-    assert refined == [True]
-    assert_allclose(weights[:, 0], model.coef_, rtol=1e-10)
-    assert_allclose(fit.optimum.mse, model.loss_curve_[0], rtol=1e-13)
-
-
-@pytest.mark.parametrize("fault", ["correlated", "discrete", "one pair", "a sum", "one twin under a penalty"])
-def test_other_data_keeps_every_digit_for_partial_fit(refined, fault):
-    x, y = table(2600, 200, 0.3 * (fault == "correlated"))
-    if fault == "discrete":
-        x = (x > np.median(x, axis=0)).astype(float)
-    if fault.startswith("one"):  # between the screened columns
-        x[:2100, 2] = x[:2100, 5] / x[:, 5].std() + (fault == "one pair") * 0.1 * x[:2100, 2] / x[:, 2].std()
-    if fault == "a sum":  # no pair shows it
-        x[:2100, 2] = (x[:2100, 5:35:3] / x[:, 5:35:3].std(axis=0)).sum(axis=1) + 0.3 * x[:2100, 2] / x[:, 2].std()
-    model = AdalineRegressor(alpha=150.0 if "twin" in fault else 2.0).fit(x[:2100], y[:2100])
-    assert digits(model.set_params(alpha=2.0).partial_fit(x[2100:], y[2100:]), x, y, 2.0) > 12
-    assert not refined
-
-
-@pytest.mark.parametrize("shape", [(2100, 200), (120, 700)])
 @pytest.mark.parametrize("column", [0, 2])
-def test_a_bad_value_is_named(refined, shape, column):
-    x, y = table(*shape)
+def test_a_bad_value_is_named(refined, column):
+    x, y = table(120, 700)
     x[77, column] = np.inf
     with pytest.raises(InputError, match=f"infinity at row 77, column {column}"):
         AdalineRegressor().fit(x, y)

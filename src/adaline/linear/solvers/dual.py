@@ -71,7 +71,7 @@ class _System:
         return float(scaled @ scaled / len(self.x) * self.problem.settings.fit_intercept)
 
     def products(self, dtype: type, rows: slice = slice(None)) -> np.ndarray:
-        return scaled_products(self.x[rows], self.scaler.centre, self.scaler.gain, of_rows=True, dtype=dtype)
+        return scaled_products(self.x[rows], self.scaler.centre, self.scaler.gain, dtype=dtype)
 
     def invert(
         self, products: np.ndarray, right: np.ndarray, trusted: float, rows: slice = slice(None)

@@ -63,7 +63,7 @@ class RidgePath:
             z = scaler.shift(block.x)[0].multiply(scaler.gain).tocsr()
             kernel = (z @ z.T).toarray()
         else:
-            problem.row_products = scaled_products(block.x, scaler.centre, scaler.gain, of_rows=True, dtype=np.float64)
+            problem.row_products = scaled_products(block.x, scaler.centre, scaler.gain, dtype=np.float64)
             kernel = problem.row_products.copy()
         uncentred = kernel.diagonal() @ weight
         if problem.settings.fit_intercept:
