@@ -23,7 +23,7 @@ _LEAST_MIX = 0.15  # a smaller best share is chance, and counts as 0
 _FULL_MIX = 0.8  # a larger one counts as 1
 
 # Taking over the weights. Gains are in the log of the error's power.
-_ENOUGH_EVIDENCE = 9.0  # nats; speech reaches 7 by chance about once in a few seconds
+_ENOUGH_EVIDENCE = 9.0  # nats; with 6, speech causes takeovers by chance
 _LEAST_GAIN = 0.15  # less is no reason
 _LEAST_DOUBTED_GAIN = 1.0  # the same, for a fast filter that is not trusted
 _MOST_GAIN = 5.0  # more is luck
