@@ -350,3 +350,11 @@ def test_a_class_too_rare_for_an_even_sample_gets_its_curve(monkeypatch):
 
     model = train_table(table(law, 40_000, 3), expand=True)  # an even sample would hold three of its rows
     assert model.evaluate(table(law, 30_000, 3, seed=1))["auc"] > 0.85
+
+
+def test_a_strong_line_is_not_shrunk_with_the_noise_of_a_wide_table():
+    def law(a, b, _):
+        return a + np.abs(a) * 2 + b
+
+    model = train_table(table(law, 300, 500), expand=True)
+    assert model.summary["weights"][1] == pytest.approx(1, abs=0.1)

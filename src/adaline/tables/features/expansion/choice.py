@@ -46,7 +46,7 @@ def choose(sample: Block, groups: Sequence[Group], calibrated: bool = True) -> C
     # Holding one of several numbers whose weights cancel would upset their balance, so those get no limits.
     unlimited = search.cancelling()
     if limits := _without(outlier_limits(groups, search.x), unlimited):
-        start = Start(search.ridge.variance, search.pooling)
+        start = Start(search.ridge.variance, search.ridge.family, search.pooling)
         del search  # its memory serves the next
         search = Search(sample._replace(x=Expansion(limits=limits).encode(sample.x)), groups, start)
     bases = search.fit_bases()

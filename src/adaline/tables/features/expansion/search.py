@@ -27,11 +27,12 @@ _ROUNDS, _MAX_ROUNDS = 3, 8
 _SETTLED = 0.002  # a change in the log evidence for each row; the error then moves by under half a per cent
 _GAIN_FOR_A_ROUND = 0.05  # past the usual rounds, the last one must have lowered the error by this share
 
-_NUMBERS, _INDICATORS, _CURVES, _INTERACTIONS, _WEAK_PAIRS = range(5)
+_NUMBERS, _INDICATORS, _CURVES, _INTERACTIONS, _WEAK_PAIRS, _STRONG_NUMBERS = range(6)
 # For each family. Plain features share a penalty and so do weak pairs; each tested interaction has its own.
-_POOLING = (1e6, 1e6, 2.0, 1e-6, 1e6)
+_POOLING = (1e6, 1e6, 2.0, 1e-6, 1e6, 1.0)
 _NUMBER_POOLING = 3.0  # later, a number with a large effect may get a lighter penalty than the others
-_ROWS_PER_OWN_PENALTY = 10  # with fewer rows for each number, they keep one penalty
+_ROWS_PER_OWN_PENALTY = 10  # with fewer rows for each number, only those with a clear effect may
+_STRONG_BY_CHANCE = 0.1  # a bound on how many pass for such by chance
 _MIN_CURVE_DOF, _MIN_INTERACTION_DOF, _MIN_WEAK_DOF = 0.02, 0.1, 0.01  # a feature that is shrunk further is removed
 _MIN_TERM_EVIDENCE = -0.5  # below 0, since many faint curves can help together
 _CANCELLING_WEIGHT = 1.5  # standardised; a feature that alone explains all of the target has 1
@@ -41,6 +42,7 @@ class Start(NamedTuple):
     """The tuning of the plain model, for a search on nearly the same rows."""
 
     variances: np.ndarray
+    families: np.ndarray
     pooling: tuple[float, ...]
 
 
@@ -65,7 +67,7 @@ class Search:
             family = _NUMBERS if group.is_number else _INDICATORS
             self.ridge.add_group(values, np.ones(len(values)), np.arange(len(values)), 1 / self.plain, family)
         if start:
-            self.ridge.variance, self.pooling = start.variances.copy(), start.pooling
+            self.ridge.variance, self.ridge.family, self.pooling = start
             self.ridge.tune(self.pooling, steps=3)
         else:
             self._tune_plain(len(numbers))
@@ -75,10 +77,23 @@ class Search:
         self.ridge.tune(self.pooling, steps=12)
         if self.ridge.try_lighter_penalties():
             self.ridge.tune(self.pooling, steps=12)
-        # Penalties of their own would fit the noise where rows are few, and upset weights that cancel one another.
-        if 0 < numbers * _ROWS_PER_OWN_PENALTY <= self.ridge.rows and not self.cancelling():
+        if not numbers or self.cancelling():  # weights that cancel one another need the same penalty
+            return
+        if numbers * _ROWS_PER_OWN_PENALTY <= self.ridge.rows:
             self.pooling = (_NUMBER_POOLING, *_POOLING[1:])
             self.ridge.tune(self.pooling, steps=6, tolerance=self._tolerance)
+            return
+        while self._free_strong_numbers(numbers):  # the others' penalty then rises, and the next strongest stand out
+            self.ridge.tune(self.pooling, steps=12, tolerance=self._tolerance)
+
+    def _free_strong_numbers(self, numbers: int) -> bool:
+        """Take the numbers whose effect is beyond chance, among so many, out of the penalty that the others share."""
+        ridge, group = self.ridge, self.ridge.features.group
+        spreads = ridge.noise * ridge.prior_variances * ridge.dof  # the variance that the shared penalty expects
+        strong = np.mean(ridge.weights**2, axis=1) > 2 * np.log(numbers / _STRONG_BY_CHANCE) * spreads
+        freed = group[strong & (spreads > 0) & (ridge.family[group] == _NUMBERS)]
+        ridge.family[freed] = _STRONG_NUMBERS
+        return bool(len(freed))
 
     def importances(self) -> np.ndarray:
         """Roughly the variance that each group explains, with its curve."""
