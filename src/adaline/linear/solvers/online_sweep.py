@@ -14,18 +14,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from adaline._common.alignment import CACHE_LINE, aligned
+
 GROUP = 4  # rows in a sweep
 WEIGHTS, CENTRE, GAIN = range(GROUP, GROUP + 3)  # the rows of a workspace, after those of the group's inputs
-_LINE = 8  # float64 values in a cache line
 _FUSED = ("contract",)
 
 
 def workspace(centre: np.ndarray, gain: np.ndarray) -> np.ndarray:
     """Each row starts on a cache line, and is padded with zeros to a whole number of lines."""
-    width = -(-len(gain) // _LINE) * _LINE
-    memory = np.zeros((GAIN + 1) * width + _LINE)
-    start = -memory.ctypes.data // memory.itemsize % _LINE
-    space = memory[start : start - _LINE].reshape(-1, width)
+    width = -(-len(gain) // CACHE_LINE) * CACHE_LINE
+    space = aligned(np.zeros, (GAIN + 1, width))
     space[CENTRE, : len(gain)], space[GAIN, : len(gain)] = centre, gain
     return space
 
@@ -56,7 +55,7 @@ def _sweep(typing_context, space, keep, changes, x, first, ahead):  # type: igno
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     has_avx512 = "+avx512f" in context.codegen().magic_tuple()[2]
-    lanes = _LINE if has_avx512 else _LINE // 2
+    lanes = CACHE_LINE if has_avx512 else CACHE_LINE // 2
     vector, word, index = ir.VectorType(ir.DoubleType(), lanes), ir.IntType(32), cgutils.intp_t
     space, x = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 3))
     keep, changes, first, ahead = arguments[1], cgutils.unpack_tuple(builder, arguments[2]), arguments[4], arguments[5]

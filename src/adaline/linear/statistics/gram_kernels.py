@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from adaline._common.alignment import aligned
 from adaline._common.jit import kernel, uncounted_kernel
 from adaline.linear.statistics.block_product import BLOCK, add_block_product
 from adaline.linear.statistics.row_access import prefetch_bytes
@@ -31,9 +32,7 @@ def dense_products(x: np.ndarray, y: np.ndarray, weight: np.ndarray | None, orig
     padded = -(-width // BLOCK) * BLOCK
     # Rows start on a cache line, and lie an odd number of lines apart, so that they do not evict each other.
     tile_rows = _NARROW_TILE_ROWS if width < _WIDE else _WIDE_TILE_ROWS
-    space = np.zeros(tile_rows * (padded | BLOCK) + BLOCK)
-    skip = -space.ctypes.data // space.itemsize % BLOCK
-    tile = space[skip : skip - BLOCK].reshape(tile_rows, -1)
+    tile = aligned(np.zeros, (tile_rows, padded | BLOCK))
     total = np.zeros((padded, padded))
     scale = np.empty(0) if weight is None else np.sqrt(weight)
     _add_dense_products(_read_only(x), _read_only(np.ascontiguousarray(y)), scale, origin, tile, total)

@@ -6,7 +6,7 @@ columns, and every pair of panels is multiplied. The symmetric routine copies ea
 
 import numpy as np
 
-from adaline.linear.statistics.rows import aligned_empty
+from adaline._common.alignment import aligned
 
 PANEL_COLUMNS = 32  # the kernels' own block
 PANEL_ROWS = 960  # with more, the product of two panels would be too large for them
@@ -18,7 +18,7 @@ class PanelSum:
     def __init__(self, origin: np.ndarray, border: int) -> None:
         count = len(origin) // PANEL_COLUMNS
         self._origin = origin.reshape(count, 1, PANEL_COLUMNS) if origin.any() else None
-        self._panels = aligned_empty(len(origin) * PANEL_ROWS).reshape(count, PANEL_ROWS, PANEL_COLUMNS)
+        self._panels = aligned(np.empty, (count, PANEL_ROWS, PANEL_COLUMNS))
         self._with_later = [np.zeros((later, PANEL_COLUMNS, PANEL_COLUMNS)) for later in reversed(range(count))]
         self._with_itself = np.zeros((count, 2, PANEL_COLUMNS // 2, PANEL_COLUMNS))
         self._with_border, self._corner = np.zeros((count, border, PANEL_COLUMNS)), np.zeros((border, border))

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaline._common.alignment import CACHE_LINE, aligned
 from adaline.linear.statistics.compiling import worth_compiling
 from adaline.linear.statistics.panels import PANEL_COLUMNS, PANEL_ROWS, PanelSum
 from adaline.linear.statistics.rows import (
-    CACHE_LINE,
     Block,
     Matrix,
     Rows,
-    aligned_empty,
     cache_rows,
     is_sparse,
     shifted,
@@ -108,7 +107,7 @@ def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count:
     size = products.piece_rows
     columns = _column_major_buffer(size, width if column_major and not in_place else width - d)
     columns[:, -1] = 1.0
-    buffer = None if in_place else columns[:, :d] if column_major else aligned_empty(size * d).reshape(size, d)
+    buffer = None if in_place else columns[:, :d] if column_major else aligned(np.empty, (size, d))
     corner = np.zeros((width - d,) * 2)
     for piece in pieces(size):
         rows = len(piece.y)
@@ -128,7 +127,7 @@ def _products_in_joined_strips(pieces: Pieces, origin: np.ndarray, d: int, count
     padded = width if column_major else width + -width % CACHE_LINE
     products = ProductSum(count, padded, 0, column_major)
     size = products.piece_rows
-    buffer = _column_major_buffer(size, width) if column_major else aligned_empty(size * padded).reshape(size, padded)
+    buffer = _column_major_buffer(size, width) if column_major else aligned(np.empty, (size, padded))
     buffer[:, width - 1 :] = 1.0
     for piece in pieces(size):
         rows = buffer[: len(piece.y)]
@@ -203,7 +202,7 @@ def _fill_border(border: np.ndarray, x: np.ndarray, piece: Block, origin: np.nda
 def _column_major_buffer(rows: int, columns: int) -> np.ndarray:
     """Columns start on a cache line, and lie an odd number of lines apart, so that they do not evict each other."""
     length = -(-rows // CACHE_LINE) * CACHE_LINE | CACHE_LINE
-    return aligned_empty(length * columns).reshape(columns, length).T[:rows]
+    return aligned(np.empty, (columns, length)).T[:rows]
 
 
 def _shift_into(buffer: np.ndarray, x: np.ndarray, origin: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from adaline._common.alignment import LINE_BYTES
 from adaline._common.jit import inline
 from adaline.linear.statistics.rows import Matrix, is_sparse
 
-_CACHE_LINE = 64  # bytes
 _PREFETCHED_BYTES = 1024  # by then the processor has seen that a row is read in order, and fetches ahead itself
 
 
@@ -81,7 +81,7 @@ def prefetch_bytes(array: np.ndarray, offset: int, size: int) -> None:
 @overload(prefetch_bytes, inline="always", strict=False)
 def _prefetch_bytes(array: Any, offset: Any, size: Any) -> Any:
     def request(array: Any, offset: Any, size: Any) -> None:
-        for line in range(0, size, _CACHE_LINE):
+        for line in range(0, size, LINE_BYTES):
             _prefetch(array, offset + line)
         _prefetch(array, offset + size - 1)
 

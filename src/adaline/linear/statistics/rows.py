@@ -16,7 +16,6 @@ Result = TypeVar("Result")
 Matrix = Any  # a float32 or float64 array in any memory order, or a SciPy CSR array
 
 EPSILON = float(np.finfo(np.float64).eps)
-CACHE_LINE = 8  # float64 values
 _CACHE_VALUES = 2**17  # 1 MB, about a core's own cache
 _PART_VALUES = 2**21  # a thread's task takes milliseconds, so that handing it over costs little
 _MOST_PARTS = 16  # each has a result to keep and merge
@@ -33,13 +32,6 @@ def stored_values(x: Matrix) -> int:
 def cache_rows(x: Matrix, least: int = 1) -> int:
     """How many rows to work on at a time, so that they stay in the processor's cache."""
     return max(1, x.shape[0]) if is_sparse(x) else max(least, _CACHE_VALUES // max(1, x.shape[1]))
-
-
-def aligned_empty(size: int) -> np.ndarray:
-    """float64 values that start on a cache line, so that no vector load straddles two."""
-    space = np.empty(size + CACHE_LINE)
-    skip = -space.ctypes.data // space.itemsize % CACHE_LINE
-    return space[skip : skip + size]
 
 
 def spans(count: int, size: int) -> list[slice]:

@@ -18,11 +18,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from adaline._common.alignment import aligned
+
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _PAIR = ir.LiteralStructType([_VECTOR, _VECTOR])
 _FUSE = ("contract", "reassoc")
-_CACHE_LINE = 64
 
 
 class _Lanes(types.Type):
@@ -35,10 +36,7 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 def table(groups: int, rows: int) -> np.ndarray:
     """A table of zeros that starts on a cache line, so that no vector straddles two."""
-    size = groups * rows * 2 * LANES
-    memory = np.zeros(size + _CACHE_LINE // 4, np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // 4
-    return memory[start : start + size].reshape(groups, rows, 2, LANES)
+    return aligned(np.zeros, (groups, rows, 2, LANES), np.float32)
 
 
 def _parts(builder: Any, value: Any) -> tuple[Any, Any]:

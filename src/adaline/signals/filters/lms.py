@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from adaline._common.alignment import aligned
 from adaline._common.jit import uncounted_kernel
 from adaline.errors import DIVERGENCE_FACTOR
 from adaline.signals.filters import supervision, sweeps
@@ -41,7 +42,6 @@ from adaline.signals.filters.sweeps import LINE, PLAIN_LINE, PLAYED
 from adaline.signals.filters.vectors import (
     LANES,
     add_multiple,
-    aligned_zeros,
     correlate,
     first,
     load,
@@ -80,8 +80,8 @@ class LeastMeanSquares:
         supervision.start(state, taps, period)
         state["normalised"], state["history"], state["origin"] = self.normalised, history, history
         rows, width = PLAIN_LINE if path is None else PLAYED + 1, (history + _SLACK + period + _OVERRUN) & -LANES
-        self._memory = aligned_zeros((rows, setup.channels, width), setup.dtype)
-        self._samples = aligned_zeros((_PLAYED_SLOW + 1, LANES * (LANES + 1)), setup.dtype)
+        self._memory = aligned(np.zeros, (rows, setup.channels, width), setup.dtype)
+        self._samples = aligned(np.zeros, (_PLAYED_SLOW + 1, LANES * (LANES + 1)), setup.dtype)
 
     def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
         automatic = True if self._state["step"][0] < 0 else None

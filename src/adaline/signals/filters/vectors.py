@@ -5,7 +5,6 @@ operations can. Each is defined by its NumPy form, which runs when compiling is 
 fit the processor's registers. Arrays are contiguous, and nothing checks their bounds.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,15 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from adaline._common.jit import uncounted_kernel
 
 LANES = 16
-_CACHE_LINE = 64
 _INDEX = ir.IntType(32)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An array that starts on a cache line."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class _Vector(types.Type):
