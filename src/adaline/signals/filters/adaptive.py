@@ -257,9 +257,10 @@ class AdaptiveFilter:
         -------
         ndarray of shape (samples,)
         """
+        samples = as_samples(reference, "reference")
         frozen, self.frozen = self.frozen, True
-        try:
-            return self._process_checked(as_samples(reference, "reference"), None, None)[0]
+        try:  # a frozen filter ignores the desired signal, so one that is at hand spares a long array of zeros
+            return self._process_checked(samples, samples if samples.ndim == 1 else None, None)[0]
         finally:
             self.frozen = frozen
 
