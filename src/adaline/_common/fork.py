@@ -1,9 +1,17 @@
 """Polars' threads do not survive a fork, and a child that hands them work waits for ever. It is refused instead."""
 
 import os
+import re
 import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
 
 from adaline.errors import InputError
+
+_MOST_WAITS, _WAIT_SECONDS = 500, 0.001
+_TIMES = slice(11, 13)  # user and system time, among the fields that follow a thread's name
 
 _started = False  # Polars' threads, in this process or in one that it was forked from
 _lost = False
@@ -21,14 +29,23 @@ def check_polars_can_run() -> None:
 
 
 def _has_pool_thread() -> bool:
-    """Finds the program's own use of Polars too, where the system names threads as Linux does."""
-    try:
-        for thread in os.listdir("/proc/self/task"):
-            with open(f"/proc/self/task/{thread}/comm", "rb") as name:
-                if name.read() == b"polars-0\n":
+    """Finds the program's own use of Polars too, where the system names threads as Linux does.
+
+    A thread names itself when it first runs, so one that is awake but has had no processor time is waited for.
+    """
+    for _ in range(_MOST_WAITS):
+        starting = False
+        for status in Path("/proc/self/task").glob("*/stat"):
+            with suppress(OSError, ValueError):  # the thread has just ended
+                head, tail = status.read_bytes().rsplit(b") ", 1)
+                (thread, name), fields = head.split(b" (", 1), tail.split()
+                if re.fullmatch(rb"polars-\d+", name):
                     return True
-    except OSError:
-        pass
+                unused = fields[_TIMES] == [b"0", b"0"] and int(thread) != threading.get_native_id()
+                starting |= unused and fields[0] != b"S"
+        if not starting:
+            break
+        time.sleep(_WAIT_SECONDS)
     return False
 
 
