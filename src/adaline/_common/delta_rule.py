@@ -21,13 +21,3 @@ def adapt(weights: np.ndarray, gain: Any, inputs: np.ndarray) -> None:
     """One step, where gain is the step size times the error."""
     for j in range(len(weights)):
         weights[j] += gain * inputs[j].conjugate()
-
-
-@inline
-def adapt_and_respond(weights: np.ndarray, gain: Any, inputs: np.ndarray, next_inputs: np.ndarray) -> Any:
-    """`adapt`, then `respond` to the next row, in one sweep over the weights."""
-    output = weights.dtype.type(0)
-    for j in range(len(weights)):
-        weights[j] += gain * inputs[j].conjugate()
-        output += weights[j] * next_inputs[j]
-    return output

@@ -20,7 +20,6 @@ from adaline.linear.statistics.scaled import scaled_products
 
 _REFINED_CONDITION, _TRUSTED_CONDITION = 1e5, 1e11  # in float64; between them, refinement restores the digits
 _MIXED_CONDITION = 1e5  # the same upper limit in float32
-_CONTRACTION = 1e-3  # refinement gives up if a step is more than this share of the one before
 _SCREENED_ROWS = 64  # their products cost at most 2% of all the rows'
 _LEAST_MIXED_ROWS = 500  # for each neuron; with fewer, the passes of refinement cost what float32 saves
 _LEAST_MIXED_ASPECT = 1.5  # features for each row; nearly square data is ill-conditioned
@@ -100,7 +99,7 @@ class _System:
         return self.refined(inverse)
 
     def refined(self, inverse: Inverse) -> Inverse | None:
-        answer = refine(inverse, self.targets, self._residual, _CONTRACTION)
+        answer = refine(inverse, self.targets, self._residual)
         return None if answer is None else replace(inverse, answer=answer)
 
     def _residual(self, answer: np.ndarray) -> np.ndarray:

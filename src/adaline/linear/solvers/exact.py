@@ -57,7 +57,7 @@ def solve(problem: Problem) -> Solution:
     return _from_wide_rows(problem) if dense_and_wide else _by_iteration(problem)
 
 
-def balanced(problem: Problem) -> tuple[Scaler, np.ndarray]:
+def _balanced(problem: Problem) -> tuple[Scaler, np.ndarray]:
     """The scaling that gives the penalised Gram matrix a unit diagonal, and each scaled feature's penalty."""
     if not problem.penalty:
         return problem.scaled_by(reciprocal(problem.std)), np.zeros(problem.features)
@@ -72,7 +72,7 @@ def _centred_targets(problem: Problem) -> np.ndarray:
 
 def _from_gram(problem: Problem) -> Solution:
     statistics, d = problem.statistics, problem.features
-    scaler, ridge = balanced(problem)
+    scaler, ridge = _balanced(problem)
     live = scaler.gain.nonzero()[0]
     weights, bias = np.zeros((d, problem.neurons)), _centred_targets(problem)
     if not len(live):
@@ -193,7 +193,7 @@ def _from_wide_rows(problem: Problem) -> Solution:
 
 
 def _by_iteration(problem: Problem) -> Solution:
-    scaler, ridge = balanced(problem)
+    scaler, ridge = _balanced(problem)
     centre = _centred_targets(problem)
     points, mse, notes = iterate(problem, scaler, ridge, centre)
     if not problem.penalty and np.count_nonzero(scaler.gain) + 1 >= problem.statistics.count:

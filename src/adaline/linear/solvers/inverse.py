@@ -57,7 +57,7 @@ def _solver(gram: np.ndarray, from_array: bool) -> Callable[[np.ndarray], np.nda
 
 
 @lru_cache(16)
-def probes(size: int) -> np.ndarray:
+def _probes(size: int) -> np.ndarray:
     """Fixed values that behave like random ones."""
     return np.sin(np.arange(1.0, size * _PROBES + 1) ** 2).reshape(size, _PROBES)
 
@@ -73,13 +73,13 @@ def invert_directly(
     norm = max(np.abs(gram[span]).sum(axis=1).max() for span in spans(size, cache_rows(gram)))
     try:
         inverse = _solver(gram, from_array)
-        solved = inverse(np.concatenate([probes(size), right], axis=1))
+        solved = inverse(np.concatenate([_probes(size), right], axis=1))
     except np.linalg.LinAlgError:
         return None
     responses = solved[:, :_PROBES]
     with np.errstate(all="ignore"):
         weakest = np.vecdot(responses, responses)
-        inflation = weakest.sum() / abs(np.vdot(responses, probes(size)))
+        inflation = weakest.sum() / abs(np.vdot(responses, _probes(size)))
     condition = inflation * norm
     if not (condition < trusted and inflation * noise**2 < _INPUT_NOISE_SHARE):
         return None

@@ -15,6 +15,7 @@ from adaline.linear.statistics.rows import EPSILON
 
 _FLOAT32_RANGE = 1e12  # standard deviations within this factor of 1 can be squared and summed in float32
 _MOST_STEPS = 6
+_CONTRACTION = 1e-3  # refinement gives up if a step is more than this share of the one before
 
 
 def in_float32_range(problem: Problem) -> bool:
@@ -22,10 +23,8 @@ def in_float32_range(problem: Problem) -> bool:
     return bool(len(std) and std.min() > 1 / _FLOAT32_RANGE and std.max() < _FLOAT32_RANGE)
 
 
-def refine(
-    inverse: Inverse, right: np.ndarray, residual: Callable[[np.ndarray], np.ndarray], contraction: float
-) -> np.ndarray | None:
-    """The answer to float64's digits, or None if a step is more than `contraction` times the one before."""
+def refine(inverse: Inverse, right: np.ndarray, residual: Callable[[np.ndarray], np.ndarray]) -> np.ndarray | None:
+    """The answer to float64's digits, or None if a step is more than `_CONTRACTION` times the one before."""
     rounding = EPSILON * inverse.condition  # smaller steps may be no more than the residual's own rounding
     wanted = EPSILON * inverse.condition**0.5  # the error of a QR factorisation
 
@@ -39,10 +38,10 @@ def refine(
             step = solved(residual(answer))
             answer += step
             size = np.abs(step).max(axis=0) / (np.abs(answer).max(axis=0) + TINY)
-            if not (size <= np.maximum(contraction * before, rounding)).all():
+            if not (size <= np.maximum(_CONTRACTION * before, rounding)).all():
                 break
             # Steps shrink geometrically, so the next one can be foretold.
-            if ((size**2 <= wanted * before) | (size > contraction * before)).all():
+            if ((size**2 <= wanted * before) | (size > _CONTRACTION * before)).all():
                 return answer
             before = size
     return None
