@@ -27,7 +27,7 @@ from adaline.tables.readers.tally import Tally
 from adaline.tables.spool import Spool
 from adaline.tables.survey import Survey, TableStatistics
 
-PART_VALUES = 2**22  # 32 MB once parsed: many fit in a worker, and opening the file again costs little beside one
+PART_VALUES = 2**22  # 32 MB once parsed: many fit in a worker
 UNKNOWN_LINE = 2**48  # a part's first line until the parts before it are counted; it lies below any header
 _MOST_BYTES_A_VALUE = 32  # keeps parts of long text as short as 128 MB
 _MEMORY_BYTES = 2**27  # only a file that cannot be cut has more values than this
@@ -41,10 +41,7 @@ def split(whole: Part, reading: ReadOptions, survey: Survey, values: int) -> lis
     with open_file(whole, reading, survey.choice.request.known) as file:
         if file.path and file.head.startswith(PARQUET_MARK):
             return [whole._replace(span=rows) for rows in _row_groups(whole.path, values)] or [whole]
-        cuts = _cuts_in_text(file, values)
-    if len(cuts) < 3:
-        return [whole]
-    return [whole._replace(span=range(*ends), first_line=UNKNOWN_LINE if ends[0] else 1) for ends in pairwise(cuts)]
+        return _parts_of_text(file, values) or [whole]
 
 
 def _row_groups(path: str, values: int) -> Iterator[range]:
@@ -60,7 +57,7 @@ def _row_groups(path: str, values: int) -> Iterator[range]:
             start = stop
 
 
-def _cuts_in_text(file: File, values: int) -> list[int]:
+def _parts_of_text(file: File, values: int) -> list[Part]:
     if file.size < 2 * values or not file.can_be_cut or not has_a_row_on_each_line(file):
         return []
     table, block = format_of(file).open_table(file), file.first_block
@@ -68,8 +65,13 @@ def _cuts_in_text(file: File, values: int) -> list[int]:
         return []
     part_bytes = values * min(len(block.data) / (block.lines * len(table.names)), _MOST_BYTES_A_VALUE)
     filled = _without_padding(file)  # so that all which lies below the table is in the last part
-    count = max(1, round(filled / part_bytes))
-    return [filled * number // count for number in range(count)] + [file.size]
+    if (count := round(filled / part_bytes)) < 2:
+        return []
+    cuts = [filled * number // count for number in range(count)] + [file.size]
+    return [
+        file.part._replace(span=range(start, stop), first_line=UNKNOWN_LINE if start else 1, dialect=table.dialect)
+        for start, stop in pairwise(cuts)
+    ]
 
 
 def _without_padding(file: File) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -40,14 +41,9 @@ def recognises(file: File) -> bool:
 
 
 def open_table(file: File) -> Table:
-    block, options = file.first_block, file.options
-    head = block.split(block.first_line + max(6, block.data.count(b"\n", 0, _LAYOUT_BYTES)))[0]
-    text, first_line = file.lines.text(head.data, head.first_line), head.first_line
-    if declared := re.match(r'(?i)"?sep=([^\w\s"]|\t)"?[,;]*\r?\n', text):  # Excel's way of naming the separator
-        text, first_line = text[declared.end() :], first_line + 1
-        options = replace(options, sep=options.sep or (declared[1] if declared[1].isascii() else None))
-    splitter, records = choose_splitter(text, first_line, options)
-    table = DelimitedTable(file, splitter, find_layout(file.name, records, splitter.separator, options, file.known))
+    splitter, layout, decimal = file.part.dialect or (*_find_layout(file), None)
+    table = DelimitedTable(file, splitter, layout, decimal)
+    table.dialect = splitter, layout, table.decimal
     found = [f"separated by {separator_name(splitter.separator)}"] * (len(table.names) > 1) or ["one column"]
     found += ["decimal comma"] * (table.decimal == ",") + ["short rows filled up with empty cells"] * bool(
         splitter.short_rows
@@ -57,13 +53,24 @@ def open_table(file: File) -> Table:
     return table
 
 
+def _find_layout(file: File) -> tuple[Splitter, Layout]:
+    block, options = file.first_block, file.options
+    head = block.split(block.first_line + max(6, block.data.count(b"\n", 0, _LAYOUT_BYTES)))[0]
+    text, first_line = file.lines.text(head.data, head.first_line), head.first_line
+    if declared := re.match(r'(?i)"?sep=([^\w\s"]|\t)"?[,;]*\r?\n', text):  # Excel's way of naming the separator
+        text, first_line = text[declared.end() :], first_line + 1
+        options = replace(options, sep=options.sep or (declared[1] if declared[1].isascii() else None))
+    splitter, records = choose_splitter(text, first_line, options)
+    return splitter, find_layout(file.name, records, splitter.separator, options, file.known)
+
+
 def _head(chunk: Chunk, size: int) -> Chunk:
     head = chunk.cut_near(size)[0]
     return head if head.lines >= min(_SAMPLE_LINES, chunk.lines) else _head(chunk, 4 * size)
 
 
 class DelimitedTable(Table):
-    def __init__(self, file: File, splitter: Splitter, layout: Layout) -> None:
+    def __init__(self, file: File, splitter: Splitter, layout: Layout, decimal: str | None = None) -> None:
         shape = layout.shape
         super().__init__(file.name, layout.header, shape.width, "line")
         self._file, self._splitter, self._layout, self._bulk = file, splitter, layout, BulkParser(splitter, layout)
@@ -72,18 +79,28 @@ class DelimitedTable(Table):
         self.units = layout.units
         self.notes += PassedOver(layout.passed).notes(self.name, self.unit)
         file.lines.chunk_bytes = CHUNK_BYTES * (1 + (shape.fields > 1000))  # Polars has a cost for each column
-        self._later = self._pieces(chain([file.first_block.split(layout.first_line)[1]], file.lines))
-        self._first = next(self._later)
-        self._sample = self.cells(_Piece(_head(self._first.chunk, _SAMPLE_BYTES), []), ())
-        self.find_decimal(file.options.decimal)
+        self.find_decimal(file.options.decimal or decimal)
+
+    @cached_property
+    def _from_the_top(self) -> tuple[_Piece, Iterator[_Piece]]:
+        """The first piece, and the others."""
+        pieces = self._pieces(chain([self._file.first_block.split(self._layout.first_line)[1]], self._file.lines))
+        return next(pieces), pieces
+
+    @cached_property
+    def _sample(self) -> Cells:
+        return self.cells(_Piece(_head(self._from_the_top[0].chunk, _SAMPLE_BYTES), []), ())
 
     def sample(self) -> Cells:
         return self._sample
 
     def chunks(self) -> Iterator[_Piece]:
-        file, pieces = self._file, chain([self._first], self._later)
+        file = self._file
         if span := file.part.span:
-            pieces = chain(self._pieces(file.chunks_of_part(self._layout.first_line), span.stop == file.size))
+            pieces = self._pieces(file.chunks_of_part(self._layout.first_line), span.stop == file.size)
+        else:
+            first, others = self._from_the_top
+            pieces = chain([first], others)
         for piece in pieces:
             self.fraction_read = file.fraction_read()
             yield piece

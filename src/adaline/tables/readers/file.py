@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import codecs
 import io
-import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from adaline._common.limits import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES, SMALL_UNPACKED_BYTES
 from adaline.errors import InputError
@@ -34,6 +33,7 @@ class Part(NamedTuple):
     span: range | None = None  # rows of Parquet; or bytes of text, with each end moved on to the start of a row
     first_line: int = 1
     decimal: str | None = None  # the mark that earlier parts have settled
+    dialect: Any = None  # from `Table.dialect`
 
 
 @dataclass
@@ -78,7 +78,7 @@ class File:
     @cached_property
     def start(self) -> str:
         """The start of the text, by which text formats know their files."""
-        return re.sub(r"\A\s+", "", self.lines.peek()[: 2**16].decode(errors="replace"))
+        return self.lines.peek()[: 2**16].decode(errors="replace").lstrip()
 
     @cached_property
     def first_block(self) -> Chunk:

@@ -74,7 +74,8 @@ class FrameTable(Table):
     @cached_property
     def _sample(self) -> Cells:
         with reading_as(self.name, self._kind):
-            cells = self.cells((self._frame.lazy().head(self._chunk_rows // 4).collect(), self._span.start), ())
+            head = self._frame.head(self._chunk_rows // 4)
+            cells = self.cells((head if isinstance(head, pl.DataFrame) else head.collect(), self._span.start), ())
         cells.columns = [column.cast(pl.String) if column.dtype.is_temporal() else column for column in cells.columns]
         return cells
 

@@ -107,7 +107,7 @@ class Splitter:
             yield from replace(self, separator=separator).records(pattern.sub("\t", text), first_line, width)
             return
         text = text.replace("\r\n", "\n").replace("\ufeff", "").replace("\x1a", "")  # files joined; DOS's end mark
-        if run := _RUNS.get(self.separator):
+        if (run := _RUNS.get(self.separator)) and any(blank in text for blank in run):
             text = re.sub(f"(?m)^[{run}]++|(?<![{run}])[{run}]++$", "", text)
         special = re.compile(f"[{self.quotes}\\\\]")
         start, line = 0, first_line

@@ -83,6 +83,7 @@ class Table:
         self.sparse = False
         self.in_memory = False  # all of it, already
         self.can_be_cut = False  # at line breaks, for the workers of a cluster
+        self.dialect: Any = None  # what opening the file has found, so that those workers need not find it again
         self.may_have_more_columns = False  # than the first block shows
         self.refuses_more_columns = False  # then one raises LateColumn; else it is passed over
         self.blank_is_row = False  # with one column, a blank line is a row with its value missing
@@ -111,10 +112,13 @@ class Table:
         return f"{self.name}, {self.unit} {cells.lines[row]}, column '{self.names[position]}'"
 
     def find_decimal(self, given: str | None) -> None:
+        if given:
+            self.decimal = given
+            return
         sample, positions = self.sample(), range(min(len(self.names), _DECIMAL_COLUMNS))
         rows = _DECIMAL_CELLS // len(positions)
         columns = [sample.to_parse(position).head(rows) for position in positions]
-        self.decimal = given or (Marks(columns).clear() if has_marks(columns) else None)
+        self.decimal = Marks(columns).clear() if has_marks(columns) else None
 
     def take_types(self, kinds: Sequence[pl.DataType]) -> None:
         self.single_precision = {i for i, kind in enumerate(kinds) if kind == pl.Float32}
