@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, reduce
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -22,6 +23,17 @@ _MIXED_VALUES, _PIECES_MIXED = 2**20, 64
 
 Piece = tuple[int, int, int]  # a chunk's number, a first row in it, and a count of rows
 _piece_rows = itemgetter(2)
+
+
+class Stretch(NamedTuple):
+    """Some neighbouring rows of a chunk."""
+
+    chunk: Values | Stored
+    span: slice
+
+
+def _stretch_rows(stretch: Stretch) -> int:
+    return int(stretch.span.stop - stretch.span.start)
 
 
 class _SharedLevels(NamedTuple):
@@ -78,17 +90,19 @@ class Spool:
             self.close()
             self._overflowed = True
 
-    def _load(self, chunk: Values | Stored) -> Values:
-        if isinstance(chunk, Values):
-            return chunk
-        assert self._file is not None
-        return self._file.load(chunk)
-
     def __iter__(self) -> Iterator[Values]:
-        return self._reread() if self._overflowed and self._reread else map(self._load, self._chunks)
+        return map(self.load, self.stretches(sys.maxsize))
 
-    def pieces(self, rows: int) -> Iterator[Values]:
-        return (values.rows(span) for values in self for span in spans(len(values), rows))
+    def stretches(self, rows: int) -> Iterator[Stretch]:
+        """All rows in order, up to so many at a time. They are left for the thread that uses them to `load`."""
+        chunks: Iterable[Values | Stored] = self._reread() if self._overflowed and self._reread else self._chunks
+        return (Stretch(chunk, span) for chunk in chunks for span in spans(_length(chunk), rows))
+
+    def load(self, stretch: Stretch) -> Values:
+        if isinstance(stretch.chunk, Values):
+            return stretch.chunk.rows(stretch.span)
+        assert self._file is not None
+        return self._file.load(stretch.chunk, stretch.span)
 
     @property
     def can_gather(self) -> bool:
@@ -96,7 +110,7 @@ class Spool:
 
     def shuffled_pieces(self, rows: int, random: np.random.Generator) -> Iterator[Piece]:
         """All rows, in pieces of up to so many, in random order."""
-        lengths = np.array([chunk.rows if isinstance(chunk, Stored) else len(chunk) for chunk in self._chunks])
+        lengths = np.array(list(map(_length, self._chunks)))
         pieces = -(-lengths // rows)
         ends = pieces.cumsum()
         numbers = random.permutation(ends[-1])
@@ -147,6 +161,10 @@ def _described(chunk: Values | Stored) -> Values:
     return chunk if isinstance(chunk, Values) else chunk.empty
 
 
+def _length(chunk: Values | Stored) -> int:
+    return len(chunk) if isinstance(chunk, Values) else chunk.rows
+
+
 class SpoolSource:
     """The spool as training rows."""
 
@@ -155,7 +173,7 @@ class SpoolSource:
     def __init__(self, spool: Spool, encoder: Encoder, progress: Progress | None) -> None:
         self._spool, self._encoder, self._progress = spool, encoder, progress
 
-    def _counted(self, items: Iterator[Item], length: Callable[[Any], int] = len) -> Iterator[Item]:
+    def _counted(self, items: Iterator[Item], length: Callable[[Any], int]) -> Iterator[Item]:
         done = 0
         for item in items:
             yield item
@@ -163,24 +181,23 @@ class SpoolSource:
             if self._progress:
                 self._progress(done / self._spool.rows)
 
-    def _pieces(self, rows: int) -> Iterator[Values]:
-        return self._counted(self._spool.pieces(rows))
+    def _stretches(self) -> Iterator[Stretch]:
+        return self._counted(self._spool.stretches(self._encoder.piece_rows()), _stretch_rows)
+
+    def _block(self, stretch: Stretch) -> Block:
+        return self._encoder(self._spool.load(stretch))[0]
 
     def reduce(
         self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result], least_rows: int
     ) -> Result:
-        groups = _grouped(
-            self._pieces(self._encoder.piece_rows()), min(least_rows, self._encoder.piece_rows(least_rows))
-        )
-        return reduce(merge, ordered_map(lambda group: function(self._block(group)), groups))
-
-    def _block(self, group: list[Values]) -> Block:
-        return join([self._encoder(values)[0] for values in group])
+        groups = _grouped(self._stretches(), min(least_rows, self._encoder.piece_rows(least_rows)), _stretch_rows)
+        results = ordered_map(lambda group: function(join([*map(self._block, group)])), groups)
+        return reduce(merge, results)
 
     def stream(self, random: np.random.Generator | None) -> Iterator[Block]:
         """A second thread reads and encodes the next block while this one is used."""
         if random is None or not self._spool.can_gather:
-            return ordered_map(lambda values: self._encoder(values)[0], self._pieces(self._encoder.piece_rows()), 1)
+            return ordered_map(self._block, self._stretches(), 1)
         rows = max(_PIECES_MIXED, _MIXED_VALUES // len(self._encoder.schema.features))
         pieces = self._counted(self._spool.shuffled_pieces(rows // _PIECES_MIXED, random), _piece_rows)
         return ordered_map(self._mixed_block, _grouped(pieces, rows, _piece_rows), 1)
@@ -192,7 +209,7 @@ class SpoolSource:
         return block._replace(numbers=numbers[block.numbers - 1])
 
 
-def _grouped(items: Iterator[Item], rows: int, length: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+def _grouped(items: Iterator[Item], rows: int, length: Callable[[Any], int]) -> Iterator[list[Item]]:
     """Lists of items that together have at least so many rows."""
     group, count = [], 0
     for item in items:

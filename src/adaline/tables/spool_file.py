@@ -88,16 +88,17 @@ class SpoolFile:
         empty = replace(values, numbers=values.numbers[:0].copy(), codes=values.codes[:0].copy())
         return Stored(empty, len(values), offset, packing)
 
-    def load(self, chunk: Stored) -> Values:
+    def load(self, chunk: Stored, span: slice) -> Values:
         """Each chunk has a mapping of its own, which goes when it has been used."""
         numeric, text = chunk.empty.numbers.shape[1], chunk.empty.codes.shape[1]
         size = chunk.rows * (chunk.number_type.itemsize * numeric + chunk.empty.codes.itemsize * text)
         data = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=chunk.offset)
         numbers = np.ndarray((chunk.rows, numeric), chunk.number_type, data, order=self._order)
         codes = np.ndarray((chunk.rows, text), np.int32, data, numbers.nbytes, order=self._order)
+        values = replace(chunk.empty, numbers=numbers, codes=codes).rows(span)
         if chunk.packing:
-            numbers = chunk.packing.unpack(numbers)
-        return replace(chunk.empty, numbers=numbers, codes=codes)
+            values.numbers = chunk.packing.unpack(values.numbers)
+        return values
 
     def read_rows(self, chunk: Stored, first: int, numbers: np.ndarray, codes: np.ndarray) -> None:
         """Fill the arrays with the chunk's rows from `first` on. Only one thread may call this at a time."""
