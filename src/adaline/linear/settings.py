@@ -13,7 +13,7 @@ from adaline.errors import InputError
 from adaline.linear.solvers.registry import SolverName
 
 Init: TypeAlias = Literal["zeros", "random"] | Sequence[float] | Sequence[Sequence[float]] | np.ndarray | None
-Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"  # quoted: predicting needs no np.random
 OnDivergence: TypeAlias = Literal["raise", "warn"]
 MulticlassName: TypeAlias = Literal["auto", "pairs", "rest"]
 

@@ -45,6 +45,8 @@ def take_rows(x: Matrix, index: slice | np.ndarray) -> Matrix:
         return x[index]
     if x.flags.c_contiguous:
         return x.take(index, axis=0)
+    if x.flags.f_contiguous:
+        return x.T.take(index, axis=1).T
     # Rows that are sorted lie close together, and a column-major window is best read by columns.
     if x.ndim == 2 and x.strides[0] == x.itemsize and x.shape[1] < len(index):
         taken = np.empty((len(index), x.shape[1]), x.dtype, order="F")
