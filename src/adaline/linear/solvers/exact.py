@@ -21,6 +21,7 @@ from adaline.linear.solvers.dual import solve_dual
 from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_svd, invert_directly
 from adaline.linear.solvers.lsqr import iterate
 from adaline.linear.solvers.refinement import ErrorSums, error_sums, r_factor_from_rows, square_root
+from adaline.linear.solvers.sparse_dual import solve_sparse_dual
 from adaline.linear.statistics.rows import EPSILON, cache_rows, spans
 
 _TRUSTED_CONDITION = 1e10  # of the Gram matrix; past it, that cannot tell weak from absent
@@ -193,8 +194,12 @@ def _from_wide_rows(problem: Problem) -> Solution:
 
 
 def _by_iteration(problem: Problem) -> Solution:
-    scaler, ridge = _balanced(problem)
+    assert problem.rows is not None
     centre = _centred_targets(problem)
+    wide = problem.rows.density is not None and problem.statistics.count < np.count_nonzero(problem.std)
+    if wide and problem.penalty and (found := solve_sparse_dual(problem, centre)):
+        return _in_user_units(found[0], found[1], centre, found[2], [])
+    scaler, ridge = _balanced(problem)
     points, mse, notes = iterate(problem, scaler, ridge, centre)
     if not problem.penalty and np.count_nonzero(scaler.gain) + 1 >= problem.statistics.count:
         notes.append(NO_ROWS_TO_SPARE)

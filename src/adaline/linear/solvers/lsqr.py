@@ -5,7 +5,7 @@ thread takes both products of its own rows, so the threads meet once a step and 
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from math import hypot, sqrt
 from operator import iadd
 from typing import Any, NamedTuple
@@ -27,26 +27,28 @@ _MOST_OVER_ROWS, _MOST_OVER_COLUMNS = 100, 1e4
 _SHORT_ROW, _SHORT_TRANSPOSED_ROW = 8, 32
 
 
-class _Part(NamedTuple):
-    """One thread's rows."""
+class Part(NamedTuple):
+    """One thread's rows, in the formats that multiply fastest."""
 
-    span: slice
     rows: Matrix
     transposed: Matrix
 
+    @staticmethod
+    def of(rows: Matrix) -> "Part":
+        if not is_sparse(rows) or rows.nnz >= _SHORT_TRANSPOSED_ROW * rows.shape[0]:
+            return Part(rows, rows.T)
+        flat = rows.tocoo(copy=False)
+        return Part(flat if rows.nnz < _SHORT_ROW * rows.shape[0] else rows, flat.T)
 
-def _part(x: Matrix, span: slice) -> _Part:
-    rows = take_rows(x, span)
-    if not is_sparse(rows) or (length := rows.nnz / rows.shape[0]) >= _SHORT_TRANSPOSED_ROW:
-        return _Part(span, rows, rows.T)
-    flat = rows.tocoo(copy=False)
-    return _Part(span, flat if length < _SHORT_ROW else rows, flat.T)
+
+def part_count(x: Matrix) -> int:
+    return max(-(-x.shape[0] // part_rows(x)), 1 + (stored_values(x) > _THREADED_VALUES))
 
 
 class _System(NamedTuple):
     """The matrix A = [share·(x − mean)·gain; diag(damping)], which is never formed."""
 
-    parts: list[_Part]
+    parts: list[tuple[slice, Part]]
     share: np.ndarray | None  # the roots of the row weights, over their mean
     mean: np.ndarray
     gain: np.ndarray
@@ -58,14 +60,15 @@ class _System(NamedTuple):
         weights = v * self.gain
         offset = self.mean.dot(weights)
 
-        def on_part(part: _Part) -> tuple[float, float, np.ndarray]:
-            outputs, own = part.rows.dot(weights), u[part.span]
+        def on_part(placed: tuple[slice, Part]) -> tuple[float, float, np.ndarray]:
+            span, part = placed
+            outputs, own = part.rows.dot(weights), u[span]
             outputs -= offset
             if self.share is not None:
-                outputs *= self.share[part.span]
+                outputs *= self.share[span]
             own *= factor
             own += outputs
-            weighted = own if self.share is None else own * self.share[part.span]
+            weighted = own if self.share is None else own * self.share[span]
             return own.dot(own), weighted.sum(), part.transposed.dot(weighted)
 
         squares, totals, products = zip(*self.on_threads(on_part, self.parts), strict=True)
@@ -127,7 +130,6 @@ def iterate(
     assert problem.rows is not None
     block, used = problem.rows.gather(), problem.statistics.count
     count, (x, mean) = len(block.y), scaler.shift(block.x)
-    size = min(part_rows(x), -(-count // 2) if stored_values(x) > _THREADED_VALUES else count)
     # All of the system is multiplied by √(rows used), so that plain rows need no share.
     share = None if block.weight is None else np.sqrt(block.weight / problem.statistics.weight * used)
     stretch, damping = _preconditioning(problem, scaler, ridge)
@@ -137,7 +139,7 @@ def iterate(
 
     points, mse, short = np.empty((problem.features, len(centre))), np.empty(len(centre)), False
     with thread_map() as on_threads:
-        parts = on_threads(partial(_part, x), spans(count, size))
+        parts = on_threads(lambda span: (span, Part.of(take_rows(x, span))), spans(count, -(-count // part_count(x))))
         system = _System(parts, share, mean, scaler.gain * stretch, dampings, on_threads)
         for neuron, target in enumerate((block.y - centre).T):
             right = np.append(target if share is None else target * share, np.zeros(len(dampings)))
