@@ -98,7 +98,7 @@ def read_numbers(
 def _parse_numbers(
     columns: Sequence[pl.Series], decimal: str | None, missing: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    cells = pl.concat(columns, rechunk=False).str.strip_chars()
+    cells = pl.concat(columns, rechunk=True).str.strip_chars()
     filled = ~cells.is_in(missing).fill_null(True)
     plain = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True) if decimal == "," else cells
     parsed = plain.cast(pl.Float64, strict=False)
@@ -106,7 +106,8 @@ def _parse_numbers(
     stray = (filled & parsed.is_null()).to_numpy(writable=True)
     if stray.any():
         words, formatted = cells.filter(stray), np.full(np.count_nonzero(stray), np.nan)
-        if (hopeful := ~words.str.contains("[A-Za-z]{2}")).any():  # no number has two letters in a row
+        # No number starts with a letter, or has two in a row.
+        if (hopeful := ~words.str.contains("^[A-Za-z]|[A-Za-z]{2}")).any():
             formatted[hopeful.to_numpy()] = _formatted_numbers(words.filter(hopeful), decimal or ".")
         values[stray] = formatted
         stray[stray.copy()] = np.isnan(formatted) & ~gaps(words).to_numpy()

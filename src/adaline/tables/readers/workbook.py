@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
+from zlib_ng import zlib_ng
 
 from adaline._common.limits import MAX_PACKING_RATIO
 from adaline._common.threads import ordered_map
@@ -52,6 +53,7 @@ class Workbook:
             fastexcel.FastExcelError,
             zipfile.BadZipFile,
             zlib.error,
+            zlib_ng.error,
             ElementTree.ParseError,
             EOFError,
             KeyError,
@@ -95,6 +97,7 @@ class Workbook:
         with self._reading():
             if sheet in self._parts:
                 with self._archive().open(self._parts[sheet]) as part:
+                    _inflate_faster(part)
                     check_extent(f"{self._name}, sheet '{sheet}'", xlsx_extent(part))
             try:
                 return self._load(sheet)
@@ -137,6 +140,12 @@ class Workbook:
         for start in (written.str.ends_with(" 00:00:00").arg_true() // text.height * text.height).unique():
             columns[str(start)] = _without_midnight(columns[str(start)])
         return Grid(pl.DataFrame(columns), [exact.slice(start, text.height) for start in starts], visible)
+
+
+def _inflate_faster(member: Any) -> None:
+    """zlib-ng takes a third of the time, but zipfile has no option for it. Should the attribute go, only speed does."""
+    if type(getattr(member, "_decompressor", None)) is type(zlib.decompressobj()):
+        member._decompressor = zlib_ng.decompressobj(-zlib.MAX_WBITS)
 
 
 def _without_midnight(column: pl.Series) -> pl.Series:
