@@ -49,7 +49,7 @@ class Workbook:
             yield
         except InputError:
             raise
-        except (
+        except (  # type: ignore[misc]
             fastexcel.FastExcelError,
             zipfile.BadZipFile,
             zlib.error,
