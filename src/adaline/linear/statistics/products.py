@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from math import gcd
 from operator import iadd
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ _UNCACHED_VALUES = 2**20  # with fewer in a thread's part, padding and aligning 
 _PADDED_FEATURES = range(17, 128)  # padding such rows saved 7 to 20%, and others nothing
 _LEAST_ALIGNED = 64  # features; a copy that starts each such row on a cache line saved 3 to 14%
 _WIDEST_IN_PANELS = 1000  # features; panels saved 12 to 17% up to 750, and nothing at 1,200
-_JOINED_ROWS = 64  # shifted as one long row, which is three times as fast as one short row at a time
+_JOINED_ROWS, _SHORT_ROW = 256, 128  # rows this short are shifted as one long row, which is up to three times as fast
 
 _SAVED_PER_VALUE = 4e-10  # seconds, by the compiled loop, up to the strips' widest rows; past those it saves nothing
 _COMPILED_PIECE_VALUES = 2**20  # summed apart, so that rounding errors do not grow with the row count
@@ -68,8 +69,6 @@ def sums_about(origin: np.ndarray, block: Block, index: np.ndarray | None, diago
         total = _compiled_products(pieces(_COMPILED_PIECE_VALUES // d if index is None else cache_rows(x)), origin)
     elif count * d < FEW_VALUES:
         total = _products_in_buffer(pieces, origin, block, count)
-    elif d <= _FEW_FEATURES or (_worth_copying(x, count) and _border_fills_vector(block, origin)):
-        total = _products_in_joined_strips(pieces, origin, d, count)
     elif d <= WIDEST:
         total = _products_in_strips(pieces, origin, block, count)
     elif d < _WIDEST_IN_PANELS and has_small_kernels():
@@ -88,52 +87,41 @@ def _products_in_buffer(pieces: Pieces, origin: np.ndarray, block: Block, count:
     column_major = d <= 2 * _FEW_FEATURES or block.x.strides[0] < block.x.strides[1]
     buffer = np.empty((size, len(origin) + 1), order="F" if column_major else "C")
     buffer[:, -1] = 1.0
+    copy_shifted = _shifter(buffer, origin[:d])
 
     def product(piece: Block) -> np.ndarray:
-        rows = buffer[: len(piece.y)]
-        _fill_border(rows[:, d:], _shift_into(rows[:, :d], piece.x, origin[:d]), piece, origin[d:])
+        rows = copy_shifted(piece.x)
+        _fill_border(rows[:, d:], rows[:, :d], piece, origin[d:])
         return rows.T @ rows  # `dot` would copy the last piece of a column-major buffer
 
     return reduce(iadd, map(product, pieces(size)))
 
 
 def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count: int) -> np.ndarray:
-    """The same for many narrow rows, with x and its border apart. x is copied only to change or align it."""
+    """The same for many narrow rows. The border joins a copy of x where that fills no further vector."""
     x, d, width = block.x, block.x.shape[1], len(origin) + 1
-    column_major = x.strides[0] < x.strides[1]
-    worth_aligning = _worth_copying(x, count) and d >= _LEAST_ALIGNED and d % CACHE_LINE == 0
-    in_place = _usable_in_place(block, origin) and not worth_aligning
-    products = ProductSum(count, d, width - d, column_major)
-    size = products.piece_rows
-    columns = _column_major_buffer(size, width if column_major and not in_place else width - d)
-    columns[:, -1] = 1.0
-    buffer = None if in_place else columns[:, :d] if column_major else aligned(np.empty, (size, d))
+    column_major, worth_copying = d <= _FEW_FEATURES or x.strides[0] < x.strides[1], _worth_copying(x, count)
+    padded = width if column_major else width + -width % CACHE_LINE
+    fits = column_major or (d in _PADDED_FEATURES and padded - d < CACHE_LINE)
+    joined = d <= _FEW_FEATURES or (worth_copying and fits)
+    products = ProductSum(count, padded if joined else d, 0 if joined else width - d, column_major)
+    shape, buffer = (products.piece_rows, padded if joined else d), None
+    if joined or not _usable_in_place(block, origin) or (worth_copying and d >= _LEAST_ALIGNED and not d % CACHE_LINE):
+        buffer = _column_major_buffer(*shape) if column_major else aligned(np.empty, shape)
+        buffer[:, d:] = 1.0
+        copy_shifted = _shifter(buffer, origin[:d])
+    borders = buffer[:, d:width] if joined and buffer is not None else _column_major_buffer(shape[0], width - d)
+    borders[:, -1] = 1.0
     corner = np.zeros((width - d,) * 2)
-    for piece in pieces(size):
-        rows = len(piece.y)
-        x = piece.x if buffer is None else _shift_into(buffer[:rows], piece.x, origin[:d])
-        border = columns[:rows, d - width :]
-        _fill_border(border, x, piece, origin[d:])
-        products.add(x, border)
-        corner += np.vecdot(border.T[:, None], border.T) if len(corner) <= 2 else border.T @ border
-    total = products.total()
+    for piece in pieces(products.piece_rows):
+        rows, border = piece.x if buffer is None else copy_shifted(piece.x), borders[: len(piece.y)]
+        _fill_border(border, rows[:, :d], piece, origin[d:])
+        products.add(rows, border[:, :0] if joined else border)
+        if not joined:
+            corner += np.vecdot(border.T[:, None], border.T) if len(corner) <= 2 else border.T @ border
+    total = products.total()[:width, :width]
     total[d:, d:] += corner
     return total
-
-
-def _products_in_joined_strips(pieces: Pieces, origin: np.ndarray, d: int, count: int) -> np.ndarray:
-    """The same with x and its border in one buffer. Very short rows go by columns, and others fill whole vectors."""
-    width, column_major = len(origin) + 1, d <= _FEW_FEATURES
-    padded = width if column_major else width + -width % CACHE_LINE
-    products = ProductSum(count, padded, 0, column_major)
-    size = products.piece_rows
-    buffer = _column_major_buffer(size, width) if column_major else aligned(np.empty, (size, padded))
-    buffer[:, width - 1 :] = 1.0
-    for piece in pieces(size):
-        rows = buffer[: len(piece.y)]
-        _fill_border(rows[:, d:width], _shift_into(rows[:, :d], piece.x, origin[:d]), piece, origin[d:])
-        products.add(rows, rows[:, :0])
-    return products.total()[:width, :width]
 
 
 def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarray:
@@ -141,11 +129,10 @@ def _products_in_panels(pieces: Pieces, origin: np.ndarray, d: int) -> np.ndarra
     left_over = d % PANEL_COLUMNS
     packed = d - left_over
     buffer = np.ones((PANEL_ROWS, len(origin) + 1 - packed))
-    products = PanelSum(origin[:packed], buffer.shape[1])
+    products, copy_shifted = PanelSum(origin[:packed], buffer.shape[1]), _shifter(buffer, origin[packed:d])
     for piece in pieces(PANEL_ROWS):
-        border = buffer[: len(piece.y)]
-        x = _shift_into(border[:, :left_over], piece.x[:, packed:], origin[packed:d])
-        _fill_border(border[:, left_over:], x, piece, origin[d:])
+        border = copy_shifted(piece.x[:, packed:])
+        _fill_border(border[:, left_over:], border[:, :left_over], piece, origin[d:])
         products.add(piece.x[:, :packed], None if piece.weight is None else border[:, -1:], border)
     return products.total()
 
@@ -169,14 +156,7 @@ def _usable_in_place(block: Block, origin: np.ndarray) -> bool:
 
 def _worth_copying(x: np.ndarray, count: int) -> bool:
     """Whether the kernels gain from a copy in whole, aligned vectors. Rows that were picked out are a copy already."""
-    return count == len(x) and x.size >= _UNCACHED_VALUES and x.strides[0] > x.strides[1] and has_small_kernels()
-
-
-def _border_fills_vector(block: Block, origin: np.ndarray) -> bool:
-    """Whether the border fits in the lanes that x leaves unused. Shifting or weighting would undo the gain."""
-    d = block.x.shape[1]
-    fits = d in _PADDED_FEATURES and len(origin) + 1 - d <= -d % CACHE_LINE
-    return fits and block.weight is None and not origin[:d].any()
+    return count == len(x) and x.size >= _UNCACHED_VALUES and has_small_kernels()
 
 
 def _compiled_products(pieces: Iterator[Block], origin: np.ndarray) -> np.ndarray:
@@ -192,7 +172,7 @@ def _compiled_products(pieces: Iterator[Block], origin: np.ndarray) -> np.ndarra
 def _fill_border(border: np.ndarray, x: np.ndarray, piece: Block, origin: np.ndarray) -> None:
     """Write the shifted targets before the column of ones, and multiply both and `x` by the roots of the weights."""
     if len(origin):
-        np.subtract(piece.y, origin, out=border[:, :-1])
+        np.subtract(piece.y.T, origin[:, None], out=border.T[:-1], order="C")  # along the rows, which are many
     if piece.weight is not None:
         np.sqrt(piece.weight, out=border[:, -1])
         x *= border[:, -1:]
@@ -205,17 +185,25 @@ def _column_major_buffer(rows: int, columns: int) -> np.ndarray:
     return aligned(np.empty, (columns, length)).T[:rows]
 
 
-def _shift_into(buffer: np.ndarray, x: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    if not np.count_nonzero(origin):
-        buffer[:] = x
-    elif buffer.flags.c_contiguous and len(x) % _JOINED_ROWS == 0:
-        if x.dtype != buffer.dtype or not x.flags.c_contiguous:
-            buffer[:], x = x, buffer
-        joined = -1, _JOINED_ROWS * len(origin)
-        np.subtract(x.reshape(joined), np.tile(origin, _JOINED_ROWS), out=buffer.reshape(joined))
-    else:
-        np.subtract(x.T, origin[:, None], out=buffer.T)
-    return buffer
+def _shifter(buffer: np.ndarray, origin: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that writes x − origin into the buffer's first rows and columns, and returns those rows."""
+    width, d, moved = buffer.shape[1], len(origin), np.count_nonzero(origin)
+    long_origin = None
+    if moved and buffer.size >= FEW_VALUES and buffer.flags.c_contiguous and width <= _SHORT_ROW:
+        long_origin = np.tile(np.append(origin, np.zeros(width - d)), _JOINED_ROWS)
+
+    def copy_shifted(x: np.ndarray) -> np.ndarray:
+        rows = buffer[: len(x)]
+        if moved and long_origin is None:
+            np.subtract(x.T, origin[:, None], out=rows[:, :d].T)
+            return rows
+        rows[:, :d] = x  # a plain copy reads memory faster than a subtraction does
+        if long_origin is not None:
+            long_rows = rows.reshape(-1, gcd(rows.size, len(long_origin)))
+            long_rows -= long_origin[: long_rows.shape[1]]
+        return rows
+
+    return copy_shifted
 
 
 def _sparse_or_diagonal_sums(pieces: Iterator[Block], origin: np.ndarray, d: int, diagonal: bool) -> Sums:
