@@ -70,7 +70,7 @@ class CategoricalColumn(Column):
         codes = sample.has_leading_zeros(position) and (
             2 * sample.distinct(position) <= sample.filled[position] or _CODE_NAME.search(name)
         )
-        if sample.numeric[position] and not codes and position not in sample.table.categorical:
+        if sample.holds_numbers(position) and not codes and position not in sample.table.categorical:
             return None
         return cls.declared(sample, position)
 
@@ -82,7 +82,10 @@ class CategoricalColumn(Column):
         distinct, filled = sample.distinct(self.position), sample.filled[self.position]
         declared = sample.numeric[self.position] or self.position in sample.table.categorical
         if not declared and 2 * sample.words[self.position] < filled and distinct > min(filled / 2, MOST_CATEGORIES):
-            return f"numbers mixed with words; if those mark missing values, name them with {option('na')}"
+            return (
+                f"numbers mixed with many words; name those that mark missing values with {option('na')}, "
+                f"or read it as categories with {option('categorical')}"
+            )
         return MOSTLY_UNIQUE if distinct > max(_UNIQUE_IN_SAMPLE * filled, MOST_CATEGORIES) else None
 
     @property

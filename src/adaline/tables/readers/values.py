@@ -44,6 +44,8 @@ _GAPS = frozenset(
         "*",
         "**",
         "***",
+        "****",
+        "*****",
         "'-",  # a dash that a spreadsheet has marked as text
     ]
 ).union(token.lower() for token in MISSING_TOKENS)
