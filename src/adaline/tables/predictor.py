@@ -20,7 +20,7 @@ from adaline.tables.read_report import ReadReport
 from adaline.tables.readers.opening import as_sources, open_table
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.read import Progress, Request, read
-from adaline.tables.readers.table import Table
+from adaline.tables.readers.table import Table, as_list
 from adaline.tables.schema import Schema
 
 
@@ -102,6 +102,10 @@ class Predictor:
         schema, sources, report = self.schema, as_sources(reading.data), reading.report
         options = replace(reading.options, na=[*schema.missing_tokens, *reading.options.na])
         known = [column.name for column in schema.columns] if schema.has_header else []
+        if known:  # JSON lines are searched for these, if their first block lacks one
+            known += _names_in(reading.keep)
+            known += _names_in([schema.target.name if reading.target is None else reading.target]) * with_target
+            known += [schema.weight.name] if schema.weight and with_target else []
         with open_table(sources[0], options, known) as table:
             if with_target:
                 schema = self._with_weight_in(self._with_target_in(table, reading.target), table, report)
@@ -152,6 +156,12 @@ class Predictor:
             return replace(schema, weight=None)
         report.notes.append(f"Rows are weighted by '{schema.weight.name}'.")
         return schema
+
+
+def _names_in(columns: ColumnNames | None) -> list[str]:
+    """Without those given by position."""
+    listed = [] if columns is None or isinstance(columns, int) else as_list(columns)
+    return [name for name in listed if isinstance(name, str) and name and not name.strip().isdecimal()]
 
 
 def _keeping(request: Request, table: Table, positions: list[int]) -> Request:

@@ -75,3 +75,16 @@ def test_nulls_and_colons_in_text_do_not_cost_the_bulk_parser(saved, monkeypatch
     path = saved(as_lines(rows("number")[:120]))
     monkeypatch.setattr("adaline.tables.readers.json_lines.JsonLinesTable._line_by_line", None)
     assert train_table(path).summary["rows"] == len(pl.read_ndjson(path))
+
+
+def test_a_late_target_weight_or_kept_column_is_found(saved, tmp_path, cli):
+    path = saved(as_lines(rows("number")))
+    for role in ({"target": "late"}, {"weight": "late"}):
+        model = train_table(path, features="a", **role)
+        figures = model.evaluate(path)
+        assert figures["rows"] == 180 and figures["mse"] == pytest.approx(model.summary["mse"])
+    model.save(tmp_path / "m.json")
+    cli("predict m.json t.csv --keep 1,Late -o p.csv")
+    assert pl.read_csv(tmp_path / "p.csv", infer_schema_length=None)["late"].to_list() == [
+        row.get("late") for row in rows("number")
+    ]

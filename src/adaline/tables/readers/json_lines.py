@@ -24,6 +24,7 @@ from adaline.tables.readers.records import COMMENT_MARKS
 from adaline.tables.readers.table import Cells, LateColumn, Table
 
 _SAMPLE_BYTES = 2**20
+_PIPED = " The first megabyte settles the columns of piped JSON lines; if a key comes later, give the table as a file."
 _SAMPLE_ROWS_OF_LATE_KEY = 100  # enough to tell numbers, dates and categories apart
 
 
@@ -42,9 +43,11 @@ def recognises(file: File) -> bool:
 
 def open_table(file: File) -> Table:
     table = JsonLinesTable(file)
-    if table.may_have_more_columns and file.reopen and not set(file.known) <= set(table.names):
+    if table.may_have_more_columns and file.reopen and any(table.named(name) is None for name in file.known):
         with file.reopen() as again:
             return JsonLinesTable(file, table.rows_with_late_keys(again))
+    if table.may_have_more_columns and not file.reopen:
+        table.absence_hint = _PIPED
     return table
 
 

@@ -49,6 +49,7 @@ class Request:
             if absent := [f"'{self.names[key]}'" for key, position in found.items() if position is None]:
                 raise InputError(
                     f"{table.name} has no column {listing(absent)}. Its columns are {listing(table.names, 30)}."
+                    + table.absence_hint
                 )
             return {key: position for key, position in found.items() if position is not None}
         width, target = len(table.names), self.absent_target

@@ -86,6 +86,7 @@ class Table:
         self.dialect: Any = None  # what opening the file has found, so that those workers need not find it again
         self.may_have_more_columns = False  # than the first block shows
         self.refuses_more_columns = False  # then one raises LateColumn; else it is passed over
+        self.absence_hint = ""  # ends the message about a column that is not found
         self.blank_is_row = False  # with one column, a blank line is a row with its value missing
         self.decimal: str | None = None  # until a number has shown it
         self.usual_decimal: str | None = None  # the mark that goes with the format or the separator
@@ -140,6 +141,7 @@ class Table:
         known = f"Its columns are {listing(self.names, 30)}" if self.has_header else "It has no header"
         raise InputError(
             f"{self.name} has no column '{column}'. {known}; a position from 1 to {len(self.names)} will do too."
+            + self.absence_hint
         )
 
     def find_all(self, columns: Sequence[str | int] | str) -> list[int]:
