@@ -18,7 +18,7 @@ from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.request import Request, Values
 from adaline.tables.readers.table import Cells, Table
 from adaline.tables.readers.totals import check_subtotals
-from adaline.tables.readers.values import categories, filled_cells, is_number, read_numbers
+from adaline.tables.readers.values import categories, date_gaps, filled_cells, is_number, read_numbers
 from adaline.tables.readers.words import FAULTY, MOST_WORDS, as_word, heading_rows, limit_of, word_code
 
 Converted = tuple[Values, np.ndarray | None]  # with the sum of each column of numbers
@@ -100,8 +100,9 @@ class Converter:
             if key in self.request.parsers:
                 written, typed[slot] = filled_cells(cells.columns[self.numeric[slot]], self.missing), None
                 columns[slot] = pl.Series(self.request.parsers[key](written), dtype=pl.Float64)
-                unfit = (columns[slot].is_nan() & written.is_not_null()).to_numpy()[:, None]
-                self._report(cells, values, unfit, [key], [self.numeric[slot]], self._not_a_date)
+                unfit = (columns[slot].is_nan() & written.is_not_null()).to_numpy(writable=True)
+                unfit[unfit.copy()] = ~date_gaps(written.filter(unfit).cast(pl.String)).to_numpy()
+                self._report(cells, values, unfit[:, None], [key], [self.numeric[slot]], self._not_a_date)
         by_column, stray = read_numbers(columns, self.table.decimal, self.missing, typed)
         coded = [] if stray is None else self._read_words(cells, values, by_column, stray)
 

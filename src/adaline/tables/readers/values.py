@@ -68,6 +68,11 @@ def gaps(cells: pl.Series) -> pl.Series:
     return cells.str.to_lowercase().is_in(list(_GAPS)).fill_null(True)
 
 
+def date_gaps(cells: pl.Series) -> pl.Series:
+    """Databases also write a missing date as 0000-00-00, or as its slashes alone."""
+    return gaps(cells) | cells.str.contains(r"^0*[-/.] *0*[-/.] *0*( [0:]+)?$").fill_null(True)
+
+
 def read_numbers(
     columns: Sequence[pl.Series], decimal: str | None, missing: Sequence[str], typed: Sequence[pl.Series | None] = ()
 ) -> tuple[np.ndarray, np.ndarray | None]:
