@@ -109,6 +109,36 @@ def test_arff_agrees_with_scipy(saved):
     assert read.table.categorical == {1, 2} and read.passed == [*range(1, 8), 10]
 
 
+SPARSE_ARFF = """@relation r
+@attribute x numeric
+@attribute sky {'light rain', clear, 'it\\'s {odd}, yes'}
+@attribute seen {0, 1}
+@attribute y real
+@data
+"""
+
+
+def test_sparse_arff_is_read_as_its_full_rows(saved, small_chunks):
+    rows = "{0 1.5,1 clear}\n{}\n% a comment\n{ 1 'it\\'s {odd}, yes' , 2 1, 3 -2e3 }\r\n{0 ?, 1 ?}\n2,clear,1,7\n"
+    read = contents(saved(SPARSE_ARFF + rows * 100))
+    assert read.columns["sky"] == ["clear", "light rain", "it's {odd}, yes", None, "clear"] * 100
+    assert_array_equal(read.columns["x"], [1.5, 0, 0, np.nan, 2] * 100)
+    assert_array_equal(read.columns["y"], [0, 0, -2000, 0, 7] * 100)
+    assert read.table.categorical == {1} and read.passed[:8] == [*range(1, 7), 9, 15]
+
+
+@pytest.mark.parametrize("row", ["{4 1}", "{0 1, 3}", "{0 1", "{0 1}, {0.5}", "{0 x}"])
+def test_a_faulty_sparse_row_is_named(saved, row):
+    with pytest.raises(InputError, match="line 57"):
+        contents(saved(SPARSE_ARFF + "{0 1}\n" * 50 + row + "\n{3 1}\n"))
+
+
+def test_sparse_arff_has_a_limit(saved, monkeypatch):
+    monkeypatch.setattr("adaline.tables.readers.arff.MAX_GATHERED_VALUES", 100)
+    with pytest.raises(InputError, match="libsvm"):
+        contents(saved(SPARSE_ARFF + "{0 1}\n" * 50))
+
+
 def test_arff_may_hold_strings(saved):
     text = "@relation r\n@attribute x real\n@attribute says string\n@data\n1,'it\\'s, é'\n2, \"no\"\n3,yes\n"
     assert contents(saved(text)).columns["says"] == ["it's, é", "no", "yes"]

@@ -84,7 +84,7 @@ def test_a_late_target_weight_or_kept_column_is_found(saved, tmp_path, cli):
         figures = model.evaluate(path)
         assert figures["rows"] == 180 and figures["mse"] == pytest.approx(model.summary["mse"])
     model.save(tmp_path / "m.json")
-    cli("predict m.json t.csv --keep 1,Late -o p.csv")
+    cli("predict", "m.json", path, "--keep", "1,Late", "-o", "p.csv")
     assert pl.read_csv(tmp_path / "p.csv", infer_schema_length=None)["late"].to_list() == [
         row.get("late") for row in rows("number")
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -70,8 +70,16 @@ def _head(chunk: Chunk, size: int) -> Chunk:
 
 
 class DelimitedTable(Table):
-    def __init__(self, file: File, splitter: Splitter, layout: Layout, decimal: str | None = None) -> None:
-        shape = layout.shape
+    def __init__(
+        self,
+        file: File,
+        splitter: Splitter,
+        layout: Layout,
+        decimal: str | None = None,
+        rewrite: Callable[[Iterator[Chunk]], Iterator[Chunk]] = iter,
+    ) -> None:
+        """`rewrite` turns the lines of another format into delimited ones."""
+        shape, self._rewrite = layout.shape, rewrite
         super().__init__(file.name, layout.header, shape.width, "line")
         self._file, self._splitter, self._layout, self._bulk = file, splitter, layout, BulkParser(splitter, layout)
         self.blank_is_row, self.can_be_cut = shape.width == 1, True
@@ -107,6 +115,7 @@ class DelimitedTable(Table):
 
     def _pieces(self, chunks: Iterator[Chunk], to_the_end: bool = True) -> Iterator[_Piece]:
         """Chunks are held back while all that follows them could be the notes and padding below the table."""
+        chunks = self._rewrite(chunks)
         held, after = next(chunks), Chunk(b"", 0, 0)
         for chunk in chunks:
             after = after.joined(chunk) if after.lines else chunk
