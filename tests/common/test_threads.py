@@ -8,7 +8,7 @@ from adaline._common.threads import in_turns, one_blas_thread, ordered_reduce, t
 
 @pytest.fixture(autouse=True)
 def four_threads(monkeypatch):
-    monkeypatch.setattr(threads, "_allowed_threads", lambda: 4)
+    monkeypatch.setattr(threads, "_allowed_threads", lambda _: 4)
 
 
 def test_items_are_prepared_side_by_side_and_used_in_order():

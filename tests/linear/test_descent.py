@@ -187,3 +187,26 @@ def test_every_order_is_equally_likely():
 def test_too_long_a_history_is_refused():
     with pytest.raises(InputError, match="at most"):
         AdalineRegressor(epochs=10**7, record_weights=True).fit(*linear_data(50, 40))
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("rate", [None, 0.01])
+@pytest.mark.parametrize("multiclass", ["pairs", "rest"])
+def test_few_rows_learn_the_same_in_one_call_as_epoch_by_epoch(monkeypatch, shuffle, rate, multiclass):
+    random = np.random.default_rng(0)
+    x, y, weight = random.normal(size=(150, 5)), random.integers(3, size=150), np.arange(150) % 4
+    options = {"learning_rate": rate, "epochs": 7, "shuffle": shuffle, "random_state": 1, "multiclass": multiclass}
+    with monkeypatch.context() as patch:
+        patch.delattr("adaline.linear.solvers.online._run_epoch")
+        at_once = AdalineClassifier("online", alpha=0.5, **options).fit(x, y, weight)
+    monkeypatch.setattr("adaline.linear.solvers.online._FEW_VALUES", 0)
+    by_epoch = AdalineClassifier("online", alpha=0.5, **options).fit(x, y, weight)
+    assert_allclose(at_once.coef_, by_epoch.coef_, rtol=1e-12)
+    assert_allclose(at_once.loss_curve_, by_epoch.loss_curve_, rtol=1e-12)
+
+
+def test_a_pair_with_no_rows_stays_where_it_started():
+    x, y = np.random.default_rng(0).normal(size=(80, 2)), np.arange(80) % 4
+    model = AdalineClassifier("online", epochs=3, multiclass="pairs", class_weight={0: 0, 1: 0}).fit(x, y)
+    assert not model.coef_[0].any()
+    assert model.coef_[-1].all()

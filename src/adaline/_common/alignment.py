@@ -1,6 +1,7 @@
 """Arrays that start on a cache line, so that no vector load straddles two."""
 
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from math import prod
 
 import numpy as np
@@ -16,5 +17,5 @@ def aligned(
     """`allocate` is `np.zeros` or `np.empty`."""
     size = prod(shape) * np.dtype(dtype).itemsize
     memory = allocate(size + LINE_BYTES, np.uint8)
-    start = -memory.ctypes.data % LINE_BYTES
+    start = -addressof(c_char.from_buffer(memory.data)) % LINE_BYTES  # `memory.ctypes` takes several microseconds
     return memory[start : start + size].view(dtype).reshape(shape)

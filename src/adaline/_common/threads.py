@@ -4,12 +4,12 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 # Below this many values, setting the limit takes longer than it saves; from this many features on, BLAS's own threads
 # share out a product well.
-_LIMITED_VALUES, _WIDE_FEATURES = 5000, 1000
+LIMITED_VALUES, _WIDE_FEATURES = 5000, 1000
 _MOST_THREADS = 32  # each has a block in memory, and more would only wait for it
 
 
@@ -38,14 +38,14 @@ def blas_architectures() -> set[str | None]:
     return {getattr(library, "architecture", None) for library in _blas().lib_controllers}
 
 
-def _allowed_threads() -> int:
-    return min((library.num_threads for library in _blas().lib_controllers), default=0) or os.cpu_count() or 1
+def _allowed_threads(limits: Collection[int]) -> int:
+    return min(limits, default=0) or os.cpu_count() or 1
 
 
 def same_blas_limit() -> AbstractContextManager[Any]:
     """Hold a BLAS that was loaded late to the thread limit that was set on the earlier one."""
-    alike = len({library.num_threads for library in _blas().lib_controllers}) < 2
-    return nullcontext() if alike else _blas().limit(limits=_allowed_threads())
+    limits = {library.num_threads for library in _blas().lib_controllers}
+    return nullcontext() if len(limits) < 2 else _blas().limit(limits=_allowed_threads(limits))
 
 
 class _BlasLimit:
@@ -70,28 +70,32 @@ class _BlasLimit:
             self._pool = self._pool or ThreadPoolExecutor(max(1, self._threads - 1))
             return self._pool
 
-    @contextmanager
-    def __call__(self) -> Iterator[int]:
-        """Yield how many threads the caller allowed BLAS, which is how many we may use."""
+    def __call__(self) -> Self:
+        return self
+
+    def __enter__(self) -> int:
+        """How many threads the caller allowed BLAS, which is how many we may use."""
         with self._lock:
-            if not self._holders:
-                self._threads = _allowed_threads()
             for library in _blas().lib_controllers:
                 if library.filepath not in self._originals:
                     self._originals[library.filepath] = library, library.num_threads
                     library.set_num_threads(1)
+            if not self._holders:
+                self._threads = _allowed_threads([threads for _, threads in self._originals.values()])
             self._holders += 1
-        try:
-            yield self._threads
-        finally:
-            with self._lock:
-                self._holders -= 1
-                while self._originals and not self._holders:
-                    library, threads = self._originals.popitem()[1]
-                    library.set_num_threads(threads)
-                unused, self._pool = (None, self._pool) if self._holders else (self._pool, None)
-            if unused:
-                unused.shutdown()
+            return self._threads
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders:
+                return
+            while self._originals:
+                library, threads = self._originals.popitem()[1]
+                library.set_num_threads(threads)
+            unused, self._pool = self._pool, None
+        if unused:
+            unused.shutdown()
 
 
 one_blas_thread = _BlasLimit()
@@ -101,7 +105,7 @@ if hasattr(os, "register_at_fork"):
 
 def own_threads_only(rows: int, features: int) -> AbstractContextManager[Any]:
     """BLAS's threads gain nothing on narrow data, and go on spinning afterwards on the cores that ours need."""
-    return one_blas_thread() if features < _WIDE_FEATURES and rows * features > _LIMITED_VALUES else nullcontext()
+    return one_blas_thread() if features < _WIDE_FEATURES and rows * features > LIMITED_VALUES else nullcontext()
 
 
 def ordered_map(

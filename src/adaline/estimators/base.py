@@ -1,51 +1,39 @@
-"""What the classifier and the regressor share."""
+"""How the classifier and the regressor take their input, learn and predict."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.linalg import LinAlgWarning
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from adaline._common.outputs import PathLike
 from adaline.errors import InputError
+from adaline.estimators.attributes import LearntAttributes
 from adaline.estimators.learnt import Fitted, add_block
 from adaline.estimators.parameters import Data
 from adaline.linear.arrays import as_floats, as_row_weights, is_dask, precision_of
-from adaline.linear.fit import Fit
 from adaline.linear.inspection import Inspection, StreamRecord
-from adaline.linear.model import Model, Multiclass
+from adaline.linear.model import Model
 from adaline.linear.settings import Init, OnDivergence, Seed, Settings
 from adaline.linear.solvers.registry import SolverName
 from adaline.linear.statistics.rows import Block, Matrix, Rows
 from adaline.linear.train import train
 
 _FLOAT64 = np.dtype(np.float64)
+_SETTINGS = Settings.__dataclass_fields__
 _WARNINGS = {"diverged": ConvergenceWarning, "stopped short": ConvergenceWarning, "unreliable": LinAlgWarning}
 
 
-def _intercept_offset(model: Model) -> float:
-    """The bias less `intercept_`. A classifier's decision changes where ``intercept_ + X·coef_`` passes 0."""
-    return model.threshold if model.multiclass else 0.0
-
-
-class BaseAdaline(BaseEstimator):
+class BaseAdaline(LearntAttributes):
     # The shape of one row, from an online partial_fit until a parameter is set.
     _plain: tuple[int, int] | None = None
-    # `coef_` and `intercept_`, once read or assigned. Users may write into them, so until the next learning they hold
-    # the model's weights.
-    _coef: np.ndarray | None = None
-    _intercept: np.ndarray | None = None
 
     def __init__(
         self,
@@ -78,25 +66,13 @@ class BaseAdaline(BaseEstimator):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if self._plain and name in Settings.__dataclass_fields__:
+        if self._plain and name in _SETTINGS:
             self._plain = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_learnt" in vars(self) or (self._coef is not None and self._intercept is not None)
-
-    def __copy__(self) -> Self:
-        """An online stream learns in place, so a copy needs its own."""
-        twin = type(self).__new__(type(self))
-        twin.__dict__ = dict(vars(self))
-        for name in vars(self).keys() & {"_learnt", "_coef", "_intercept"}:
-            if not isinstance(value := vars(self)[name], Fitted):
-                setattr(twin, name, deepcopy(value))
-        return twin
 
     # What the two estimators do each in their own way.
 
@@ -114,25 +90,21 @@ class BaseAdaline(BaseEstimator):
         """The function from the neurons' outputs to what `predict` returns."""
         raise NotImplementedError
 
-    def _assigned_multiclass(self, neurons: int) -> Multiclass | None:
-        """How neurons that were assigned rather than learnt name a class."""
-        return None
-
     def _settings(self) -> Settings:
         return self._settings_with()
 
     # Input.
 
     def _settings_with(self, **changes: Any) -> Settings:
-        options = {name: value for name, value in vars(self).items() if name in Settings.__dataclass_fields__}
-        return Settings(**options | changes)
+        own = vars(self)
+        return Settings(**{name: own[name] for name in _SETTINGS if name in own} | changes)
 
     def _matrix(self, X: Any, reset: bool) -> Matrix:
         """Values are checked later, by the pass that reads them anyway."""
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (_FLOAT64, np.float32)
         if plain and "feature_names_in_" not in vars(self) and (reset or X.shape[1] == self.n_features_in_):
             if reset:
-                self.n_features_in_: int = X.shape[1]
+                self.n_features_in_ = X.shape[1]
             return X  # scikit-learn's checks would take as long as a small fit
         if isinstance(X, np.ma.MaskedArray):
             X = as_floats(X, "X")
@@ -197,8 +169,8 @@ class BaseAdaline(BaseEstimator):
             else:
                 block, classes = self._block(X, y, sample_weight, reset=True)
                 rows, class_statistics = Rows.of(block, classes, precision_of(X)), None
-            self._learnt: Any = Fitted(train(rows, self._settings(), class_statistics), rows.unreadable())
-            self._plain = self._coef = self._intercept = None
+            learnt = Fitted(train(rows, self._settings(), class_statistics), rows.unreadable())
+            self.__dict__.update(_learnt=learnt, _plain=None, _coef=None, _intercept=None)
         self._warn()
         return self
 
@@ -301,102 +273,3 @@ class BaseAdaline(BaseEstimator):
             fit=fit,
             stream=stream,
         )
-
-    # What has been learnt.
-
-    def _not_fitted(self) -> NotFittedError:
-        return NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or partial_fit first.")
-
-    @property
-    def _state(self) -> Any:
-        if "_learnt" not in vars(self):
-            raise self._not_fitted()
-        return self._learnt
-
-    @property
-    def _model(self) -> Model:
-        return self._assigned_model() or self._state.model
-
-    def _assigned_model(self) -> Model | None:
-        """The model that `coef_` and `intercept_` describe, or None if it is the one that was learnt."""
-        coef, intercept = self._coef, self._intercept
-        if coef is None and intercept is None:
-            return None
-        if "_learnt" in vars(self):
-            learnt = self._learnt.model
-            coef = learnt.weights if coef is None else coef
-            learnt_intercept = learnt.bias - _intercept_offset(learnt)
-            intercept = learnt_intercept if intercept is None else intercept
-            if np.array_equal(coef, learnt.weights) and np.array_equal(intercept, learnt_intercept):
-                return None
-        elif coef is None or intercept is None:
-            raise self._not_fitted()
-        else:
-            learnt = Model(coef, intercept, self._assigned_multiclass(len(coef)))
-        if len(intercept) not in (1, len(coef)):
-            raise InputError(f"intercept_ has {len(intercept)} values, but coef_ has {len(coef)} rows.")
-        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
-            raise InputError("coef_ and intercept_ must be finite.")
-        return replace(learnt, weights=coef.copy(), bias=np.zeros(len(coef)) + intercept + _intercept_offset(learnt))
-
-    def _get_coef(self) -> np.ndarray:
-        """Neurons × features."""
-        if self._coef is None:
-            self._coef = self._state.model.weights.copy()
-        return self._coef
-
-    def _get_intercept(self) -> np.ndarray:
-        if self._intercept is None:
-            self._intercept = self._state.model.bias - _intercept_offset(self._state.model)
-        return self._intercept
-
-    def _set_coef(self, values: ArrayLike) -> None:
-        coef = np.array(as_floats(values, "coef_"), np.float64, ndmin=2)
-        shape = self._learnt.model.weights.shape if "_learnt" in vars(self) else (len(coef), coef.shape[-1])
-        if coef.shape != shape:
-            raise InputError(f"coef_ needs {shape[0]} × {shape[1]} weights, but got shape {np.shape(values)}.")
-        self._coef, self.n_features_in_ = coef, shape[1]
-
-    def _set_intercept(self, values: ArrayLike) -> None:
-        intercept = np.array(as_floats(values, "intercept_"), np.float64, ndmin=1)
-        neurons = len(self._learnt.model.bias) if "_learnt" in vars(self) else len(intercept)
-        if intercept.shape not in ((1,), (neurons,)):
-            raise InputError(f"intercept_ needs one value for each neuron, {neurons}, but got shape {intercept.shape}.")
-        self._intercept = np.resize(intercept, neurons)
-
-    @property
-    def _fit(self) -> Fit:
-        """An online stream has none."""
-        return self._state.fit
-
-    @property
-    def _feature_names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
-
-    @property
-    def alpha_(self) -> float:
-        """The penalty that was used: `alpha`, or the one that "auto" chose."""
-        state = self._state
-        return state.fit.alpha if isinstance(state, Fitted) else float(state.settings.alpha)
-
-    @property
-    def loss_curve_(self) -> np.ndarray:
-        """The MSE of each epoch, or of each recent call of an online `partial_fit`."""
-        return self._state.losses
-
-    @property
-    def n_iter_(self) -> int:
-        """The number of epochs, or of calls of an online `partial_fit`. It is 1 for the exact solver."""
-        return self._state.steps
-
-    @property
-    def weight_history_(self) -> np.ndarray:
-        """Epochs × (1 + features), the bias first; epochs × neurons × (1 + features) for several neurons."""
-        if (history := self._state.history) is None:
-            raise AttributeError("weight_history_ needs record_weights=True, and the batch or online solver.")
-        return history[:, 0] if history.shape[1] == 1 else history
-
-    @property
-    def notes_(self) -> list[str]:
-        """Remarks on the fit: collinear features, too few rows, divergence, or a descent that stopped short."""
-        return [note.named(self._feature_names).text for note in self._state.notes]

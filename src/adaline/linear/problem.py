@@ -82,6 +82,8 @@ def diagonal_of(matrix: np.ndarray) -> np.ndarray:
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """1/values, and 0 for 0."""
+    if np.count_nonzero(values) == np.size(values):
+        return 1.0 / values
     return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
 
 
@@ -125,16 +127,21 @@ class Problem:
         return self.statistics.variance + self.statistics.mean**2
 
     @cached_property
+    def rounding(self) -> np.ndarray:
+        """How far rounding in the input's own type can move each feature."""
+        return self.precision * np.sqrt(self.mean_square[: self.features])
+
+    @cached_property
     def std(self) -> np.ndarray:
         """Each feature's standard deviation, or RMS with no intercept; 0 where that is only rounding."""
-        size = np.sqrt(self.mean_square[: self.features])
         if not self.settings.fit_intercept:
-            return size
+            return np.sqrt(self.mean_square[: self.features])
         deviation = np.sqrt(self.statistics.variance[: self.features])
-        return np.where(deviation > self.precision * size, deviation, 0.0)
+        deviation *= deviation > self.rounding
+        return deviation
 
     def scaled_by(self, gain: np.ndarray) -> Scaler:
-        centre = self.statistics.mean[: self.features] * self.settings.fit_intercept
+        centre = self.statistics.mean[: self.features] if self.settings.fit_intercept else np.zeros(self.features)
         return Scaler(centre, gain, np.abs(centre) > NEAR_ZERO * self.std)
 
     @cached_property
@@ -154,11 +161,11 @@ class Problem:
 
     def noise(self, scaler: Scaler) -> np.ndarray:
         """How far rounding in the input's own type can move each scaled column."""
-        return 2 * self.precision * np.sqrt(self.mean_square[: self.features]) * scaler.gain
+        return 2 * self.rounding * scaler.gain
 
     def usable(self, start: np.ndarray) -> np.ndarray:
         """Clear the start weights of columns that are left out."""
-        start[1:] *= (self.scaler.gain != 0)[:, None]
+        start[1:][self.scaler.gain == 0] = 0.0
         return start
 
     def penalty_at(self, point: np.ndarray) -> np.ndarray | float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -18,6 +18,7 @@ OnDivergence: TypeAlias = Literal["raise", "warn"]
 MulticlassName: TypeAlias = Literal["auto", "pairs", "rest"]
 
 SOLVERS, MULTICLASS = get_args(SolverName), get_args(MulticlassName)
+_CHOICES = {"solver": SOLVERS, "multiclass": MULTICLASS, "on_divergence": get_args(OnDivergence)}
 _RANDOM_START = 0.5  # random start weights are uniform within this of 0, as in the lecture example
 
 
@@ -42,33 +43,9 @@ class Settings:
     calibrate: bool = False
 
     def __post_init__(self) -> None:
-        check_choice(option("solver"), self.solver, SOLVERS)
-        check_choice(option("multiclass"), self.multiclass, MULTICLASS)
-        check_choice(option("on_divergence"), self.on_divergence, get_args(OnDivergence))
-        for switch in ("standardize", "fit_intercept", "shuffle", "record_weights", "calibrate"):
-            check_choice(option(switch), getattr(self, switch), (True, False))
-        if not (isinstance(self.alpha, str) and self.alpha == "auto"):
-            check_number(f"{option('alpha')}, unless it is 'auto',", self.alpha, zero=True)
-        if self.learning_rate is not None:
-            check_number(option("learning_rate"), self.learning_rate)
-        if self.batch_size is not None:
-            check_count(option("batch_size"), self.batch_size)
-        if self.epochs is not None:
-            check_count(option("epochs"), self.epochs)
-            if self.epochs > MAX_EPOCHS:
-                raise InputError(
-                    f"{self.epochs:,} epochs are more than the limit of {MAX_EPOCHS:,}. "
-                    "The exact solver goes straight to where they would end."
-                )
-        if isinstance(self.init, str):
-            check_choice(f"{option('init')}, unless it is a list of numbers,", self.init, ("zeros", "random"))
-        if not isinstance(self.random_state, np.random.RandomState | np.random.Generator | None):
-            check_count(option("random_state"), self.random_state, 0)
-        if isinstance(self.class_weight, Mapping):
-            for weight in self.class_weight.values():
-                check_number("A class weight", weight, zero=True)
-        else:
-            check_choice(f"{option('class_weight')}, unless it is a dict,", self.class_weight, (None, "balanced"))
+        for name, value in vars(self).items():
+            if value is not getattr(Settings, name):  # a default needs no check
+                _check(name, value)
 
     @property
     def method(self) -> str:
@@ -91,7 +68,7 @@ class Settings:
             start = np.zeros(shape)
             if self.init == "random":
                 start = self.random().uniform(-_RANDOM_START, _RANDOM_START, shape)
-            start[:, 0] *= self.fit_intercept
+                start[:, 0] *= self.fit_intercept
             return start
         try:
             given = np.atleast_2d(np.asarray(self.init, dtype=np.float64))
@@ -109,3 +86,33 @@ class Settings:
         if not self.fit_intercept and given[:, 0].any():
             raise InputError("With no intercept, the start bias must be 0.")
         return np.broadcast_to(given, shape).copy()
+
+
+def _check(name: str, value: Any) -> None:
+    match name:
+        case "alpha":
+            if not (isinstance(value, str) and value == "auto"):
+                check_number(f"{option(name)}, unless it is 'auto',", value, zero=True)
+        case "learning_rate":
+            check_number(option(name), value)
+        case "batch_size":
+            check_count(option(name), value)
+        case "epochs":
+            if check_count(option(name), value) > MAX_EPOCHS:
+                raise InputError(
+                    f"{value:,} epochs are more than the limit of {MAX_EPOCHS:,}. "
+                    "The exact solver goes straight to where they would end."
+                )
+        case "init":
+            if isinstance(value, str):
+                check_choice(f"{option(name)}, unless it is a list of numbers,", value, ("zeros", "random"))
+        case "random_state":
+            if not isinstance(value, (np.random.RandomState, np.random.Generator)):
+                check_count(option(name), value, 0)
+        case "class_weight" if isinstance(value, Mapping):
+            for weight in value.values():
+                check_number("A class weight", weight, zero=True)
+        case "class_weight":
+            check_choice(f"{option(name)}, unless it is a dict,", value, (None, "balanced"))
+        case _:
+            check_choice(option(name), value, _CHOICES.get(name, (True, False)))

@@ -65,7 +65,7 @@ def _train(
         rows = in_memory(rows)  # once, for both the choice and the fit
     class_statistics = class_statistics or statistics_by_class(rows, settings, compute_gap or automatic)
     factors = _checked_factors(rows, settings, class_statistics)
-    weighted = weigh_classes(rows, factors)
+    weighted = rows if settings.class_weight is None else weigh_classes(rows, factors)
     problems = problems_of(weighted, settings, multiclass, class_statistics, factors, compute_gap or automatic)
 
     calibrating = settings.calibrate and multiclass is not None
@@ -98,10 +98,10 @@ def _checked_factors(rows: Rows, settings: Settings, class_statistics: list[Suff
     """The class weights, if they and the row weights leave something to learn."""
     classify = rows.class_counts is not None
     totals = np.array([statistics.weight for statistics in class_statistics])
-    factors = class_factors(settings, totals) if classify and totals.any() else np.ones(len(totals))
-    if not (totals * factors).any():
+    factors = class_factors(settings, totals) if classify and np.count_nonzero(totals) else np.ones(len(totals))
+    if not (present := np.count_nonzero(totals * factors)):
         raise InputError("Every row has weight zero, so there is nothing to learn from.")
-    if classify and rows.source and np.count_nonzero(totals * factors) < 2:
+    if classify and rows.source and present < 2:
         raise InputError("Only one class has rows with a weight above zero; it takes at least two classes.")
     return factors
 
@@ -126,7 +126,7 @@ def most_epochs(settings: Settings, values_per_epoch: int) -> int:
 def _solve(problems: list[Problem], multiclass: Multiclass | None) -> Fit:
     solutions = [exact.solve(problem.with_gram()) for problem in problems]
     model = joined([(solution.weights, solution.bias) for solution in solutions], multiclass)
-    mse = pool(problems, [solution.mse.mean() for solution in solutions])
+    mse = pool(problems, [solution.mse.sum() / len(solution.mse) for solution in solutions])
     notes: dict[tuple[str, str], Note] = {}
     for note in (note for solution in solutions for note in solution.notes):  # once, however many pairs
         key = note.kind, note.text[:40]

@@ -20,6 +20,8 @@ LAYOUTS = [
 
 
 @example(rows=1700, features=22, targets=1, layout=np.asarray, switches=(0, 0, 0, 1, 0, 0))  # padded
+@example(rows=1700, features=22, targets=1, layout=np.asarray, switches=(1, 1, 0, 1, 0, 0))  # padded and shifted
+@example(rows=513, features=22, targets=2, layout=np.asarray, switches=(1, 1, 0, 1, 1, 0))  # with a spare column
 @example(rows=1700, features=64, targets=1, layout=np.asarray, switches=(0, 0, 0, 1, 0, 0))  # aligned
 @example(rows=1700, features=321, targets=2, layout=np.asarray, switches=(1, 1, 1, 1, 0, 0))  # in panels
 @example(rows=1700, features=352, targets=None, layout=np.asfortranarray, switches=(0, 0, 0, 1, 0, 0))

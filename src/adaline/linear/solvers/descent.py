@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from typing import cast
 
@@ -26,7 +27,7 @@ def descend(
     starts = [problem.usable(point) for problem, point in zip(problems, by_problem(problems, start), strict=True)]
     optimum = Optimum.of(problems) if compute_gap or not settings.epochs else None
     job = Job(rows, problems, multiclass, starts, cap, optimum)
-    solver = cast(IterativeSolver, import_module(ITERATIVE_SOLVERS[settings.method]))
+    solver = _solver(settings.method)
     descents = solver.descend(job)
     divergence = _check_divergence(job, solver, descents)
 
@@ -51,6 +52,11 @@ def descend(
             )
             fit.notes.append(Note("stopped short", text))
     return fit
+
+
+@cache
+def _solver(method: str) -> IterativeSolver:
+    return cast(IterativeSolver, import_module(ITERATIVE_SOLVERS[method]))
 
 
 def _held(values: np.ndarray, length: int) -> np.ndarray:

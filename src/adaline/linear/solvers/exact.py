@@ -83,8 +83,9 @@ def _from_gram(problem: Problem) -> Solution:
     from_array = problem.rows is not None and problem.rows.from_array
     inverse = invert_directly(*equations(), noise.max(), _TRUSTED_CONDITION, from_array)
     inverse = inverse or _invert_weak(problem, scaler, ridge, live, *equations(), noise)
-    weights[live] = inverse.answer * scaler.gain[live, None]
-    bias = bias - scaler.centre @ weights
+    weights[live] = inverse.answer
+    weights *= scaler.gain[:, None]
+    bias -= scaler.centre.dot(weights)
     solution = Solution(weights, bias, statistics.mse(weights, bias), _notes(problem, inverse, live))
     if problem.rows is not None and _needs_refining(problem, inverse, solution, scaler):
         _refine(problem, scaler, ridge, live, inverse, solution)
@@ -140,7 +141,7 @@ def _needs_refining(problem: Problem, inverse: Inverse, solution: Solution, scal
     if problem.statistics.count * problem.features > _SMALL_DATA:
         return inverse.condition > _REFINED_CONDITION
     # A bias that is the small difference of large terms loses digits of its own.
-    terms = np.abs(scaler.centre) @ np.abs(solution.weights)
+    terms = np.abs(scaler.centre).dot(np.abs(solution.weights))
     cancellation = max(1.0, (terms / (np.abs(solution.bias) + EPSILON * terms + TINY)).max())
     return inverse.condition * cancellation > _REFINED_CONDITION_IF_SMALL
 

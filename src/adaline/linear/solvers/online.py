@@ -30,6 +30,8 @@ _FALLING_SHARE = 0.8  # of a run's epochs, over which the derived step falls
 _TILE_VALUES = 2**18  # rows that are fetched at a time; 2 MB, so that they are still in the cache when learnt
 _SPARSE_TILE_WIDTHS = 16  # stored values for each feature, so that a tile's few sweeps over all weights cost little
 _FETCHING_THREADS = 3  # fetching a tile takes two or three times as long as learning it
+_FEW_VALUES = 2**17  # an epoch of more takes so long that the calls around it do not count
+_UNINTERRUPTED_VALUES = 2**28  # learning these takes under a second, for which Ctrl-C has to wait
 _THREADED_ROWS = 10_000  # learning fewer takes less time than waking a thread
 
 
@@ -41,13 +43,14 @@ class Learner:
     ) -> None:
         self.problem, self.table, self.members = problem, table, None
         if members is not None and table is not None and len(members) < len(table):
-            self.members = np.isin(np.arange(len(table)), members)
+            self.members = np.bincount(members, minlength=len(table)) > 0
         settings, statistics, d = problem.settings, problem.statistics, problem.features
         self.batch = min(settings.batch_size or 1, statistics.count)
         self.weights, self.bias = start[1:].T.copy(), start[0].copy()
         start_mse = problem.mse(start) if np.count_nonzero(start) else problem.mean_square[d:]
         self.scales = np.maximum(start_mse, problem.mean_square[d:])  # each neuron's error is compared with this
-        self.losses, self.points = [start_mse.sum() / len(start_mse)], list[np.ndarray]()
+        self.losses = [start_mse.sum() / len(start_mse)]
+        self.points: list[np.ndarray] = []
 
         # Limits on an epoch's Σ weight·e²: where the run has diverged, and where it stops.
         self.diverged_at = self.stop_at = np.inf
@@ -55,7 +58,7 @@ class Learner:
             self.diverged_at = self.stop_at = float(DIVERGENCE_FACTOR * self.scales.sum() * statistics.weight)
             if settings.on_divergence == "warn":
                 self.stop_at = max(self.diverged_at, LARGEST_LOSS * float(statistics.weight))
-        self._ones = np.ones(0)
+        self._ones = np.empty(0)
         self._rule = (  # the fields of a plan that never change
             float(problem.penalty),
             float(settings.fit_intercept),
@@ -115,6 +118,18 @@ class Learner:
         tiles, lanes = spans(count, tile_rows), 1 if order is None else lanes
         in_turns(lambda tile: self._fetch(block, tile if order is None else order[tile]), learn_tile, tiles, lanes)
 
+    def learn_epochs(self, block: Block, seeds: np.ndarray, epochs: int) -> None:
+        """The same as `learn` and `end_epoch` for each epoch, in one call of a kernel."""
+        y = block.y if self.table is None else self.table.take(block.y.ravel(), axis=0)
+        weight = np.ones(len(y)) if block.weight is None else block.weight
+        learnt = np.ones(len(y), bool) if self.members is None else self.members.take(block.y[:, 0])
+        steps = np.array([self.step(epoch, epochs) for epoch in range(epochs + 1)])
+        data = kernel_array(block.x), kernel_array(y), kernel_array(weight), learnt, seeds, steps, self._workspace
+        plan = kernels.Plan(0.0, 0.0, self.stop_at, *self._rule)
+        for squares in kernels.learn_dense_epochs(*data, self.weights, self.bias, plan).tolist():
+            self.squares, self.stopped = squares, not squares <= self.stop_at
+            self.end_epoch()
+
     def _fetch(self, block: Block, rows: slice | np.ndarray) -> Callable[..., float]:
         """The kernel for these rows, with its data filled in."""
         scaler, sparse = self.problem.scaler, is_sparse(block.x)
@@ -159,7 +174,7 @@ class Learner:
         problem, allowed = self.problem, FINAL_DIVERGENCE_FACTOR * self.scales
         with np.errstate(all="ignore"):
             # The triangle inequality bounds the RMS error, which often spares the pass.
-            bound = np.sqrt(problem.mean_square[problem.features :]) + np.sqrt(self.powers) @ np.abs(point)
+            bound = np.sqrt(problem.mean_square[problem.features :]) + np.sqrt(self.powers).dot(np.abs(point))
             return not ((bound**2 <= allowed).all() or (problem.mse(point) <= allowed).all())
 
 
@@ -199,10 +214,9 @@ def descend(job: Job) -> list[Descent]:
     runs = [settings.epochs] if settings.epochs else [2**k for k in range(int(np.log2(min(job.cap, EPOCH_CAP) + 1)))]
     best = np.inf
     for epochs in runs:
-        for epoch in range(epochs):
-            _run_epoch(rows, learners, random, epoch, epochs)
-            if any(learner.stopped for learner in learners):
-                return [learner.result(complete=False) for learner in learners]
+        _run(rows, learners, random, epochs)
+        if any(learner.stopped for learner in learners):
+            return [learner.result(complete=False) for learner in learners]
         if not settings.epochs:
             with np.errstate(over="ignore"):
                 left = job.relative_gap([learner.point for learner in learners], _GOAL, _PERFECT_FIT)
@@ -234,6 +248,25 @@ def _for_kernels(block: Block) -> Block:
     return Block(x if is_sparse(x) else kernel_array(x), y, block.weight)
 
 
+def _run(rows: Rows, learners: Sequence[Learner], random: np.random.Generator | None, epochs: int) -> None:
+    """The epochs, up to the first in which a learner stops."""
+    settings, source = learners[0].problem.settings, rows.source
+    # Only a run that is kept after it diverges needs all its learners to stop in the same epoch.
+    plain = learners[0].batch == 1 and not settings.record_weights and settings.on_divergence == "raise"
+    values = rows.count * (rows.features + len(learners[0].bias))
+    brief = values <= _FEW_VALUES and values * epochs <= _UNINTERRUPTED_VALUES
+    if plain and brief and rows.density is None and isinstance(source, ArraySource):
+        block = source.whole if source.whole.weight is None else source.whole.take(np.flatnonzero(source.whole.weight))
+        seeds = np.empty(0, np.uint64) if random is None else _seeds(random, epochs)
+        for learner in learners:
+            learner.learn_epochs(block, seeds, epochs)
+        return
+    for epoch in range(epochs):
+        _run_epoch(rows, learners, random, epoch, epochs)
+        if any(learner.stopped for learner in learners):
+            return
+
+
 def _run_epoch(
     rows: Rows, learners: Sequence[Learner], random: np.random.Generator | None, epoch: int, epochs: int
 ) -> None:
@@ -244,7 +277,7 @@ def _run_epoch(
         order = None if block.weight is None or block.weight.all() else np.flatnonzero(block.weight)
         if random is not None:
             order = np.arange(count) if order is None else order
-            kernels.shuffle(order, np.uint64(random.bit_generator.random_raw() >> 1))
+            kernels.shuffle(order, _seeds(random, 1)[0])
         span = epoch + done / rows.count, epoch + min(1.0, (done + count) / rows.count)
         if count > _THREADED_ROWS:
             with thread_map() as on_threads:
@@ -255,6 +288,10 @@ def _run_epoch(
         done += count
     for learner in learners:
         learner.end_epoch()
+
+
+def _seeds(random: np.random.Generator, count: int) -> np.ndarray:
+    return random.bit_generator.random_raw(count) >> 1
 
 
 def _whole_batches(blocks: Iterator[Block], batch: int) -> Iterator[Block]:

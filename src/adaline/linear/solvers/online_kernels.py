@@ -160,6 +160,49 @@ def learn_dense_rows(
 
 
 @kernel
+def learn_dense_epochs(
+    x: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    learnt: np.ndarray,
+    seeds: np.ndarray,
+    steps: np.ndarray,
+    space: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    plan: Plan,
+) -> np.ndarray:
+    """Whole epochs of few rows, which take less time than a call. Returns Σ weight·e² for each that was run.
+
+    `learnt` marks the rows to learn from. `seeds` shuffle the epochs, or are empty. `steps` holds each epoch's first
+    step, and then the step at the end.
+    """
+    count, squares = learnt.sum(), np.zeros(len(steps) - 1)
+    if not count:
+        return squares
+    rows, targets, row_weight = np.empty_like(x[:count]), np.empty_like(y[:count]), np.empty(count)
+    order, partners = np.empty(len(y), np.intp), np.empty(_DRAWN_AT_ONCE, np.uint64)
+    for epoch in range(len(squares)):
+        if len(seeds) or not epoch:
+            for i in range(len(order)):
+                order[i] = i
+            if len(seeds):
+                _shuffle(order, seeds[epoch], partners)
+            kept = 0
+            for i in range(len(order)):
+                order[kept] = order[i]
+                kept += learnt[order[i]]
+            gather(x, y, order[:count], rows, targets)
+            for i in range(count):
+                row_weight[i] = weight[order[i]]
+        own = Plan(steps[epoch], (steps[epoch + 1] - steps[epoch]) / count, *plan[2:])
+        squares[epoch] = learn_dense_rows(rows, targets, row_weight, space, weights, bias, own)
+        if not squares[epoch] <= plan.most_error:
+            return squares[: epoch + 1]
+    return squares
+
+
+@kernel
 def learn_sparse_rows(
     x: Any,
     y: np.ndarray,

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaline._common.alignment import CACHE_LINE, aligned
+from adaline._common.threads import LIMITED_VALUES
 from adaline.linear.statistics.compiling import worth_compiling
 from adaline.linear.statistics.panels import PANEL_COLUMNS, PANEL_ROWS, PanelSum
 from adaline.linear.statistics.rows import (
@@ -25,13 +26,14 @@ from adaline.linear.statistics.rows import (
     shifted,
     spans,
 )
-from adaline.linear.statistics.strips import WIDEST, ProductSum, has_small_kernels
+from adaline.linear.statistics.strips import WIDEST, ProductSum, fits_small_kernels, has_small_kernels
 
 _FEW_FEATURES = 8  # NumPy and BLAS both loop slowly along rows shorter than this
 FEW_VALUES = 2**16  # copying fewer costs less than the further calls that working in place takes
 _MOST_BUFFER_ROWS = 4096  # wide rows are multiplied several times their width at a time, up to this many
 _UNCACHED_VALUES = 2**20  # with fewer in a thread's part, padding and aligning cost more than they save
 _PADDED_FEATURES = range(17, 128)  # padding such rows saved 7 to 20%, and others nothing
+_WIDEST_WITH_SPARE = 32  # features; a general product of more is no faster than a symmetric one
 _LEAST_ALIGNED = 64  # features; a copy that starts each such row on a cache line saved 3 to 14%
 _WIDEST_IN_PANELS = 1000  # features; panels saved 12 to 17% up to 750, and nothing at 1,200
 _JOINED_ROWS, _SHORT_ROW = 256, 128  # rows this short are shifted as one long row, which is up to three times as fast
@@ -84,17 +86,22 @@ def _products_in_buffer(pieces: Pieces, origin: np.ndarray, block: Block, count:
     """Σ weight·r·rᵀ for the rows r = [[x, targets] − origin, 1]. The columns after x's are called the border."""
     d = block.x.shape[1]
     size = min(count, cache_rows(block.x, least=min(4 * d, _MOST_BUFFER_ROWS)))
-    column_major = d <= 2 * _FEW_FEATURES or block.x.strides[0] < block.x.strides[1]
-    buffer = np.empty((size, len(origin) + 1), order="F" if column_major else "C")
-    buffer[:, -1] = 1.0
+    # With a spare column the product is a general one, for which the small-matrix kernels take half the time.
+    # The smallest fits do not ask for those, since finding the BLAS library would slow a process's first fit.
+    width = len(origin) + 1
+    spare = d <= _WIDEST_WITH_SPARE and count * d > LIMITED_VALUES and fits_small_kernels(count * width * (width + 1))
+    column_major = spare or d <= 2 * _FEW_FEATURES or block.x.strides[0] < block.x.strides[1]
+    buffer = np.empty((size, width + spare), order="F" if column_major else "C")
+    buffer[:, width - 1 :] = 1.0
     copy_shifted = _shifter(buffer, origin[:d])
 
     def product(piece: Block) -> np.ndarray:
         rows = copy_shifted(piece.x)
-        _fill_border(rows[:, d:], rows[:, :d], piece, origin[d:])
-        return rows.T @ rows  # `dot` would copy the last piece of a column-major buffer
+        _fill_border(rows[:, d:width], rows[:, :d], piece, origin[d:])
+        return (rows.T @ rows[:, :width])[:width]  # `dot` would copy the last piece of a column-major buffer
 
-    return reduce(iadd, map(product, pieces(size)))
+    total = reduce(iadd, map(product, pieces(size)))
+    return (total + total.T) / 2 if spare else total
 
 
 def _products_in_strips(pieces: Pieces, origin: np.ndarray, block: Block, count: int) -> np.ndarray:

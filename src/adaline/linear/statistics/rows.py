@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -35,6 +35,8 @@ def cache_rows(x: Matrix, least: int = 1) -> int:
 
 
 def spans(count: int, size: int) -> list[slice]:
+    if 0 < count <= size:
+        return [slice(0, count)]
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -167,8 +169,10 @@ class ArraySource:
         self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result], least_rows: int
     ) -> Result:
         size = part_rows(self.whole.x, least_rows)
+        if size >= len(self.whole.y):
+            return function(self.whole)
         if size not in self._parts:  # slicing a sparse matrix may copy it
-            self._parts = {size: list(self.whole.pieces(size)) or [self.whole]}
+            self._parts = {size: list(self.whole.pieces(size))}
         return ordered_reduce(function, merge, self._parts[size])
 
     def stream(self, random: np.random.Generator | None) -> Iterator[Block]:
@@ -212,11 +216,17 @@ class Rows:
             from_array=True,
         )
 
+    def _with(self, **changes: Any) -> Rows:
+        """As `dataclasses.replace`, in a tenth of the time."""
+        changed = object.__new__(Rows)
+        changed.__dict__.update(vars(self), **changes)
+        return changed
+
     def unreadable(self) -> Rows:
-        return replace(self, source=None, views=())
+        return self._with(source=None, views=())
 
     def seen_through(self, view: Callable[[Block], Block], **changes: Any) -> Rows:
-        return replace(self, views=(*self.views, view), **changes)
+        return self._with(views=(*self.views, view), **changes)
 
     def reduce(
         self,
@@ -238,7 +248,7 @@ class Rows:
     def settled(self) -> Rows:
         """Apply the views once, where the rows are in memory anyway and many passes will follow."""
         if self.views and isinstance(self.source, ArraySource):
-            return replace(self, source=ArraySource(self.gather()), views=())
+            return self._with(source=ArraySource(_apply(self.views, self.source.whole)), views=())
         return self
 
 

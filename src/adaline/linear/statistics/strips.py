@@ -6,7 +6,7 @@ is cut into strips of a few columns, and the rows into batches. On one Zen 5 cor
 each this way and 19 ns in one call; rows of 100 took 120 and 265 ns.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -81,9 +81,14 @@ class ProductSum:
         for strip, sums in zip(self._strips, self._unpacked(self._sums), strict=True):
             total[strip] = sums
         if self._triangular:
-            return np.where(np.tri(len(total), dtype=bool), total, total.T)
+            return np.where(_lower_triangle(len(total)), total, total.T)
         total[:width, width:] = total[width:, :width].T
         return total
+
+
+@lru_cache(16)
+def _lower_triangle(size: int) -> np.ndarray:
+    return np.tri(size, dtype=bool)
 
 
 def _strip_columns(width: int, column_major: bool) -> int:
@@ -92,6 +97,10 @@ def _strip_columns(width: int, column_major: bool) -> int:
         return width
     vectors = 1 if column_major or width <= 2 * _VECTOR else 2 if width < _NARROW else 4
     return min(vectors * _VECTOR, width - 1)
+
+
+def fits_small_kernels(multiply_adds: int) -> bool:
+    return multiply_adds <= _MOST_MULTIPLY_ADDS and has_small_kernels()
 
 
 @cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -57,11 +58,9 @@ class SufficientStatistics:
     def mse(self, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """For each target, given features × targets weights in the user's units."""
         d = len(weights)
-        centred = self.scatter.diagonal()[d:] + (
-            weights * (self.scatter[:d, :d] @ weights - 2 * self.scatter[:d, d:])
-        ).sum(axis=0)
-        mean = self.mean
-        return np.maximum(centred, 0) / self.weight + (mean[d:] - bias - mean[:d] @ weights) ** 2
+        changes = self.scatter[:d, :d] @ weights - 2 * self.scatter[:d, d:]
+        centred, mean = self.scatter.diagonal()[d:] + np.vecdot(weights.T, changes.T), self.mean
+        return np.maximum(centred, 0) / self.weight + (mean[d:] - bias - mean[:d].dot(weights)) ** 2
 
 
 def chan_merge(
@@ -77,21 +76,27 @@ def chan_merge(
     targets = np.empty((len(parts), 0)) if targets is None else targets
     width, full = len(parts[0].origin), parts[0].has_gram
     weights = np.array([part.weight for part in parts]) * factors
-    used = np.flatnonzero(weights)
+    used = weights.nonzero()[0]
     if not len(used):
         return SufficientStatistics.empty(width + targets.shape[1], not full)
-    parts, weights, factors, targets = [parts[int(i)] for i in used], weights[used], factors[used], targets[used]
+    if len(used) < len(parts):
+        parts, weights, factors, targets = (
+            [parts[i] for i in used.tolist()],
+            weights[used],
+            factors[used],
+            targets[used],
+        )
     if len(parts) == 1 and factors[0] == 1 and not targets.size:
         return parts[0]
 
-    heaviest = int(weights.argmax())
+    heaviest, weight = int(weights.argmax()), weights.sum()
     origin = parts[heaviest].origin
-    offsets = np.hstack([[part.origin - origin + part.offset for part in parts], targets - targets[heaviest]])
-    offset = weights @ offsets / weights.sum()
+    offsets = np.concatenate([[part.origin - origin + part.offset for part in parts], targets - targets[heaviest]], 1)
+    offset = weights @ offsets / weight
     between = (offsets - offset) * np.sqrt(weights)[:, None]
     scatter = between.T @ between if full else (between**2).sum(axis=0)
     within = scatter[:width, :width] if full else scatter[:width]
-    for part, factor in zip(parts, factors, strict=True):
+    for part, factor in zip(parts, factors.tolist(), strict=True):
         within += part.scatter if factor == 1 else part.scatter * factor
 
     r_factors = [
@@ -106,7 +111,7 @@ def chan_merge(
     alike = len(known) == len(parts) and factors.max() <= _MOST_UNEVEN_FACTORS * factors.min()
     indicators = np.logical_and.reduce(known) if alike else None
     return SufficientStatistics(
-        count, weights.sum(), np.append(origin, targets[heaviest]), offset, scatter, r_factor, merges, indicators
+        count, weight, np.concatenate([origin, targets[heaviest]]), offset, scatter, r_factor, merges, indicators
     )
 
 
@@ -136,7 +141,8 @@ def group_members(block: Block, groups: np.ndarray | None, count: int) -> list[n
     if groups is None:
         return [None]
     order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
-    return list(np.split(order, np.bincount(groups, minlength=count).cumsum())[:count])
+    ends = np.bincount(groups, minlength=count).cumsum().tolist()[:count]
+    return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 def grouped_statistics(
@@ -167,14 +173,15 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
                 products[span] -= scaled[span, None] * scaled
         statistics = SufficientStatistics(count, weight, origin, sums / weight, products, indicators=indicators)
         variance = statistics.variance
-        if not (np.abs(origin) + np.abs(statistics.offset) + np.sqrt(variance)).max(initial=0) <= LARGEST_VALUE:
+        usable = np.abs(origin) + np.abs(statistics.offset) + np.sqrt(variance) <= LARGEST_VALUE
+        if np.count_nonzero(usable) < len(usable):  # `all` and `any` take three times as long on a few values
             block.check()
             raise InputError("The row weights are too large. Divide them by a common factor.")
         off_centre = statistics.offset**2 > _OFF_CENTRE * variance
-        if not off_centre.any() or ((centre := np.where(off_centre, statistics.mean, origin)) == origin).all():
+        if not (np.count_nonzero(off_centre) and (statistics.mean != origin)[off_centre].any()):
             break
-        origin = centre
-    if (too_fine := variance < SMALLEST_SPREAD**2).any():
+        origin = np.where(off_centre, statistics.mean, origin)
+    if np.count_nonzero(too_fine := variance < SMALLEST_SPREAD**2):
         too_fine &= (statistics.offset != 0) & (np.abs(origin) < SMALLEST_SPREAD)
         if too_fine.any():
             raise InputError(
@@ -194,9 +201,15 @@ def _first_origin(block: Block, index: np.ndarray | None, count: int, compiled: 
     size = min(count, _SAMPLED_ROWS)
     sample = np.arange(0, size * count, count) // size
     sample = sample if index is None else index[sample]
-    y = np.sort(block.y[sample], axis=0)[size // 2] if block.y.ndim == 2 else []
+    y = block.y[sample] if block.y.ndim == 2 else np.empty((size, 0))
     if not is_sparse(block.x):
         x = block.x[sample]
         if compiled or block.x.size < FEW_VALUES or (np.abs(x[0]) > NEAR_ZERO / 2 * np.ptp(x, axis=0)).any():
-            return np.concatenate([np.sort(x, axis=0)[size // 2], y], dtype=np.float64)
-    return np.concatenate([np.zeros(block.x.shape[1]), y])
+            return _middle(np.concatenate([x, y], axis=1, dtype=np.float64))
+    return np.concatenate([np.zeros(block.x.shape[1]), _middle(y)])
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    """The upper median of each column. `values` is overwritten."""
+    values.sort(axis=0)
+    return values[len(values) // 2].copy()
