@@ -24,14 +24,12 @@ class Calibration(ABC):
         """Rows × classes from rows × neurons, largest for the likeliest class."""
 
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
-        """Rows × classes: the softmax of the scores."""
-        scores = self.scores(outputs)
+        """Rows × classes."""
+        return self.softmax(self.scores(outputs))
+
+    def softmax(self, scores: np.ndarray) -> np.ndarray:
         powers = np.exp(scores - scores.max(axis=1, keepdims=True))
         return powers / powers.sum(axis=1, keepdims=True)
-
-    def logits(self, outputs: np.ndarray) -> np.ndarray:
-        """Rows × classes: log probabilities, up to a constant in each row."""
-        return self.scores(outputs)
 
     def to_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items() if value is not None}
@@ -83,11 +81,8 @@ class _ManyClassCalibration(Calibration):
     offsets: np.ndarray  # (classes,)
     doubt: float
 
-    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
-        return (1 - self.doubt) * super().probabilities(outputs) + self.doubt / len(self.offsets)
-
-    def logits(self, outputs: np.ndarray) -> np.ndarray:
-        return np.log(self.probabilities(outputs)) if self.doubt else self.scores(outputs)
+    def softmax(self, scores: np.ndarray) -> np.ndarray:
+        return (1 - self.doubt) * super().softmax(scores) + self.doubt / len(self.offsets)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Optimum(NamedTuple):
 
     @staticmethod
     def of(problems: Sequence[Problem]) -> Optimum:
-        solutions = [exact.solve(problem.with_gram()) for problem in problems]
+        solutions = exact.solve(problems)
         pairs = list(zip(problems, solutions, strict=True))
         points = [problem.scaler.from_user(solution.weights, solution.bias) for problem, solution in pairs]
         objectives = [s.mse + problem.penalty_at(point) for (problem, s), point in zip(pairs, points, strict=True)]

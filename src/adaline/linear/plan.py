@@ -195,5 +195,6 @@ def _diagonal(statistics: SufficientStatistics) -> SufficientStatistics:
 
 def _as_targets(block: Block, members: np.ndarray, table: np.ndarray) -> Block:
     if len(members) < len(table):
-        block = block.take(np.flatnonzero(np.isin(block.y, members)))
+        first, second = members
+        block = block.take(np.flatnonzero((block.y == first) | (block.y == second)))
     return block._replace(y=table[block.y])

@@ -146,11 +146,10 @@ class Scorer:
         assert model.multiclass is not None
         classes, outputs = model.multiclass.classes, model.outputs(block.x)
         weight = np.ones(len(codes)) if block.weight is None else block.weight
-        predicted = model.decide(outputs)
+        predicted, log_losses, ranked = self._judged(outputs, codes)
         wrong = np.flatnonzero(predicted != codes)
         cells, sums = _sums_by(codes[wrong] * classes + predicted[wrong], weight[wrong], classes**2)
         actual = np.bincount(codes, block.weight, classes)
-        log_losses, ranked = self._log_losses_and_ranks(outputs, codes)
         return ClassScore(
             len(codes),
             len(wrong),
@@ -162,21 +161,23 @@ class Scorer:
             None if ranked is None else Ranking.of(ranked, codes, weight),
         )
 
-    def _log_losses_and_ranks(self, outputs: np.ndarray, codes: np.ndarray) -> tuple[Any, Any]:
-        """Rows are ranked by their log-odds, which compare between the models of different folds."""
-        if self.model.calibration is None:
-            return None, outputs if outputs.shape[1] == 1 else None
-        logits = self.model.calibration.logits(outputs)
+    def _judged(self, outputs: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, Any, Any]:
+        """Each row's predicted class, its log loss, and the scores to rank it by.
+
+        Those are log-odds, which compare between the models of different folds.
+        """
+        if (calibration := self.model.calibration) is None:
+            return self.model.decide(outputs), None, outputs if outputs.shape[1] == 1 else None
+        scores = calibration.scores(outputs)
         if outputs.shape[1] == 1:  # the same as below, in a fifth of the time
-            log_odds = logits[:, 1] - logits[:, 0]
+            log_odds = scores[:, 1] - scores[:, 0]
             against = np.minimum(log_odds * (1 - 2 * codes), _MOST_LOG_LOSS)
-            return np.log1p(np.exp(against)), log_odds[:, None]
-        logits -= logits.max(axis=1, keepdims=True)
-        logs = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        ranked = None
-        if logs.shape[1] <= _MOST_RANKED_CLASSES:
-            ranked = logs - np.log(np.maximum(-np.expm1(logs), np.exp(-_MOST_LOG_LOSS)))
-        return -logs[np.arange(len(codes)), codes], ranked
+            return self.model.decide(outputs), np.log1p(np.exp(against)), log_odds[:, None]
+        least, ranked = np.exp(-_MOST_LOG_LOSS), None
+        probabilities = np.maximum(calibration.softmax(scores), least)
+        if scores.shape[1] <= _MOST_RANKED_CLASSES:
+            ranked = np.log(probabilities / np.maximum(1 - probabilities, least))
+        return scores.argmax(axis=1), -np.log(probabilities[np.arange(len(codes)), codes]), ranked
 
 
 def _sums_by(keys: np.ndarray, weight: np.ndarray, possible: int) -> tuple[np.ndarray, np.ndarray]:

@@ -124,7 +124,7 @@ def most_epochs(settings: Settings, values_per_epoch: int) -> int:
 
 
 def _solve(problems: list[Problem], multiclass: Multiclass | None) -> Fit:
-    solutions = [exact.solve(problem.with_gram()) for problem in problems]
+    solutions = exact.solve(problems)
     model = joined([(solution.weights, solution.bias) for solution in solutions], multiclass)
     mse = pool(problems, [solution.mse.sum() / len(solution.mse) for solution in solutions])
     notes: dict[tuple[str, str], Note] = {}

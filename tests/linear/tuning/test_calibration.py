@@ -104,7 +104,6 @@ def test_an_outlier_cannot_rule_out_a_class(multiclass):
     model = calibrated(x, y, multiclass=multiclass)
     outputs = model.outputs(100 * x[:1])
     assert model.probabilities(outputs).min() == pytest.approx(1 / 151 / 3)
-    assert np.exp(model.calibration.logits(outputs)) == pytest.approx(model.probabilities(outputs))
 
 
 def test_skewed_outputs_get_a_second_slope():

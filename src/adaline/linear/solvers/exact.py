@@ -10,6 +10,7 @@ more than rounding.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -22,6 +23,7 @@ from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_
 from adaline.linear.solvers.lsqr import iterate
 from adaline.linear.solvers.refinement import ErrorSums, error_sums, r_factor_from_rows, square_root
 from adaline.linear.solvers.sparse_dual import solve_sparse_dual
+from adaline.linear.statistics.passes import InPasses, Pass, in_shared_passes
 from adaline.linear.statistics.rows import EPSILON, cache_rows, spans
 
 _TRUSTED_CONDITION = 1e10  # of the Gram matrix; past it, that cannot tell weak from absent
@@ -30,6 +32,7 @@ _SMALL_DATA = 20_000  # values; here refining costs next to nothing, so it start
 _REFINED_CONDITION_IF_SMALL = 1e3
 _MOST_REFINEMENTS, _REFINED_ERROR = 10, 1e-13  # two or three steps usually reach this relative error
 _MOST_DUAL_ROWS = 10_000  # their products take 800 MB
+_WAITING_VALUES = 2**22  # in the Gram matrices that wait for one pass; each has a few more of its size beside it
 # Variance inflation factors: a standard error 30 times as large gets a note, and one 10,000 times a warning.
 _NOTED_INFLATION, _WARNED_INFLATION = 1e3, 1e8
 # A feature is named if it has this share in an absent direction, or of the leading feature's in a weak one.
@@ -50,9 +53,15 @@ class Solution:
     notes: list[Note] = field(default_factory=list)
 
 
-def solve(problem: Problem) -> Solution:
+def solve(problems: Sequence[Problem]) -> list[Solution]:
+    """Those that must read the rows again do so together."""
+    most = max(1, _WAITING_VALUES // problems[0].features ** 2)
+    return in_shared_passes((_solve(problem.with_gram()) for problem in problems), most)
+
+
+def _solve(problem: Problem) -> InPasses[Solution]:
     if problem.statistics.has_gram:
-        return _from_gram(problem)
+        return (yield from _from_gram(problem))
     assert problem.rows is not None
     dense_and_wide = problem.rows.density is None and problem.rows.count <= min(problem.features, _MOST_DUAL_ROWS)
     return _from_wide_rows(problem) if dense_and_wide else _by_iteration(problem)
@@ -71,7 +80,7 @@ def _centred_targets(problem: Problem) -> np.ndarray:
     return problem.statistics.mean[problem.features :] * problem.settings.fit_intercept
 
 
-def _from_gram(problem: Problem) -> Solution:
+def _from_gram(problem: Problem) -> InPasses[Solution]:
     statistics, d = problem.statistics, problem.features
     scaler, ridge = _balanced(problem)
     live = scaler.gain.nonzero()[0]
@@ -82,13 +91,13 @@ def _from_gram(problem: Problem) -> Solution:
     equations, noise = partial(_normal_equations, problem, scaler.gain, ridge, live), problem.noise(scaler)[live]
     from_array = problem.rows is not None and problem.rows.from_array
     inverse = invert_directly(*equations(), noise.max(), _TRUSTED_CONDITION, from_array)
-    inverse = inverse or _invert_weak(problem, scaler, ridge, live, *equations(), noise)
+    inverse = inverse or (yield from _invert_weak(problem, scaler, ridge, live, *equations(), noise))
     weights[live] = inverse.answer
     weights *= scaler.gain[:, None]
     bias -= scaler.centre.dot(weights)
     solution = Solution(weights, bias, statistics.mse(weights, bias), _notes(problem, inverse, live))
     if problem.rows is not None and _needs_refining(problem, inverse, solution, scaler):
-        _refine(problem, scaler, ridge, live, inverse, solution)
+        yield from _refine(problem, scaler, ridge, live, inverse, solution)
     return solution
 
 
@@ -118,7 +127,7 @@ def _invert_weak(
     gram: np.ndarray,
     right: np.ndarray,
     noise: np.ndarray,
-) -> Inverse:
+) -> InPasses[Inverse]:
     """The Gram matrix squares the condition number, so work on the best R factor that can be had."""
     statistics, d = problem.statistics, problem.features
     if statistics.r_factor is not None:
@@ -129,7 +138,7 @@ def _invert_weak(
         targets = np.pad(r_factor[:, d:], [(0, len(live)), (0, 0)])
         return invert_by_svd(inputs, targets, noise, ARITHMETIC_NOISE * (1 + statistics.merges / 16) ** 0.5)
     if problem.rows is not None:
-        r_factor, blur = r_factor_from_rows(problem, scaler, ridge, live, gram), ARITHMETIC_NOISE
+        r_factor, blur = (yield from r_factor_from_rows(problem, scaler, ridge, live, gram)), ARITHMETIC_NOISE
     else:
         r_factor, blur = square_root(gram), ARITHMETIC_NOISE**0.5
     inverse = invert_by_svd(r_factor, np.zeros((len(r_factor), 0)), noise, blur)
@@ -148,14 +157,14 @@ def _needs_refining(problem: Problem, inverse: Inverse, solution: Solution, scal
 
 def _refine(
     problem: Problem, scaler: Scaler, ridge: np.ndarray, live: np.ndarray, inverse: Inverse, solution: Solution
-) -> None:
+) -> InPasses[None]:
     """Iterative refinement: Newton steps on a gradient that is summed from the rows with extra digits."""
     assert problem.rows is not None
     gain, weight = scaler.gain[live, None], problem.statistics.weight
     contraction = min(1.0, 10 * EPSILON * inverse.condition)
     for _ in range(_MOST_REFINEMENTS):
         sums = partial(error_sums, weights=solution.weights, bias=solution.bias)
-        squares, high, low = problem.rows.reduce(sums, ErrorSums.merge)
+        squares, high, low = yield Pass(problem.rows, sums, ErrorSums.merge)
         total, products = high[0] + low[0], high[1:] + low[1:]
         point = solution.weights[live] / gain
         gradient = (products - np.multiply.outer(scaler.centre, total))[live] * gain / weight

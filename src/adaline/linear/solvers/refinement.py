@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaline.linear.problem import Problem, Scaler, reciprocal
+from adaline.linear.statistics.passes import InPasses, Pass
 from adaline.linear.statistics.rows import EPSILON, Block, cache_rows, is_sparse, shifted, spans, take_rows
 from adaline.linear.statistics.sufficient import SufficientStatistics
 
@@ -36,7 +37,7 @@ def square_root(gram: np.ndarray) -> np.ndarray:
 
 def r_factor_from_rows(
     problem: Problem, scaler: Scaler, ridge: np.ndarray, live: np.ndarray, gram: np.ndarray
-) -> np.ndarray:
+) -> InPasses[np.ndarray]:
     """A square root of `gram` that is as good as a QR factor, from at most one pass along its weak directions."""
     assert problem.rows is not None
     values, basis = np.linalg.eigh(gram)
@@ -68,7 +69,8 @@ def r_factor_from_rows(
             total += np.ones(len(along)).dot(weighted)
         return with_weak, with_all, total
 
-    with_weak, with_all, mean = (part / problem.statistics.weight for part in problem.rows.reduce(on_block))
+    sums = yield Pass(problem.rows, on_block)
+    with_weak, with_all, mean = (part / problem.statistics.weight for part in sums)
     with_all = (with_all - np.multiply.outer(rest, mean)) * scaler.gain[:, None]
     if problem.settings.fit_intercept:  # the centre is rounded, which leaves the rows a tiny mean
         with_weak -= np.multiply.outer(mean, mean)

@@ -236,11 +236,11 @@ class Rows:
     ) -> Result:
         assert self.source is not None
         views = self.views  # a cluster is sent the function, and must not be sent the source with it
-        return self.source.reduce(lambda block: function(_apply(views, block)), merge, least_rows)
+        return self.source.reduce(lambda block: function(apply_views(views, block)), merge, least_rows)
 
     def stream(self, random: np.random.Generator | None = None) -> Iterator[Block]:
         assert self.source is not None
-        return (_apply(self.views, block) for block in self.source.stream(random))
+        return (apply_views(self.views, block) for block in self.source.stream(random))
 
     def gather(self) -> Block:
         return join(list(self.stream()))
@@ -252,7 +252,7 @@ class Rows:
         return self
 
 
-def _apply(views: Sequence[Callable[[Block], Block]], block: Block) -> Block:
+def apply_views(views: Sequence[Callable[[Block], Block]], block: Block) -> Block:
     for view in views:
         block = view(block)
     return block

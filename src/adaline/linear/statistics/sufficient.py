@@ -160,10 +160,11 @@ def _statistics_of(block: Block, index: np.ndarray | None, diagonal: bool, compi
     if not count:
         return SufficientStatistics.empty(block.x.shape[1] + (block.y.shape[1] if block.y.ndim == 2 else 0), diagonal)
 
+    in_a_table = block.numbers is not None  # then even a short block may be one of many
     origin = _first_origin(block, index, count, compiled)
     for _ in range(_MOST_ORIGINS):
         weight, sums, products = sums_about(origin, block, index, diagonal, compiled)
-        worth_marking = not diagonal and block.weight is None and block.x.size >= FEW_VALUES
+        worth_marking = not diagonal and block.weight is None and (in_a_table or block.x.size >= FEW_VALUES)
         indicators = _indicators(origin, sums, products)[: block.x.shape[1]] if worth_marking else None
         scaled = sums / weight**0.5
         if diagonal:
