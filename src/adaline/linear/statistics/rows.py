@@ -248,7 +248,7 @@ class Rows:
     def settled(self) -> Rows:
         """Apply the views once, where the rows are in memory anyway and many passes will follow."""
         if self.views and isinstance(self.source, ArraySource):
-            return self._with(source=ArraySource(_apply(self.views, self.source.whole)), views=())
+            return self._with(source=ArraySource(apply_views(self.views, self.source.whole)), views=())
         return self
 
 
