@@ -16,6 +16,7 @@ from river import linear_model as river
 from river import optim
 from samples import classes, regression, shape
 from scipy import sparse
+from scipy.linalg import blas, lapack
 from sklearn.linear_model import Ridge, RidgeClassifier, SGDRegressor
 from sklearn.multiclass import OneVsOneClassifier
 from sklearnex.linear_model import IncrementalRidge
@@ -25,7 +26,7 @@ from adaline import AdalineClassifier, AdalineRegressor
 
 LIKE_RIDGE: dict[str, Any] = {"alpha": 1.0, "standardize": False}
 CACHED_BYTES = 2**25  # reading less than this from memory is no limit
-FEW_ROWS = 1000
+FEW_ROWS = MANY_FEATURES = 1000
 RIDGES = {"`Ridge`": Ridge, "intelex `Ridge`": IntelRidge}
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "": np.asarray,
@@ -44,10 +45,19 @@ def fastest(jobs: dict[str, Callable[[], Any]]) -> tuple[str, float, Any]:
     return min(timed, key=lambda result: result[1])
 
 
+def factorise_gram(x: np.ndarray, gram: np.ndarray) -> None:
+    """One triangle, in place, and in a single library, so that no idle threads compete."""
+    blas.dsyrk(1.0, x.T, c=gram, lower=True, overwrite_c=True)
+    lapack.dpotrf(gram, lower=True, clean=False, overwrite_a=True)
+
+
 def exact_floor(x: np.ndarray, y: np.ndarray) -> float:
-    """The products and their Cholesky factorisation at the peak of float32."""
+    """The products and their Cholesky factorisation: timed for few rows or many features, else at float32's peak."""
     if len(x) <= FEW_ROWS and x.shape[1] < len(x):  # then the calls take longer than their arithmetic
         return best_time(lambda: np.linalg.solve(x.T @ x, y @ x), 0.1)[0]
+    if MANY_FEATURES <= x.shape[1] < len(x):  # partial_fit needs the Gram matrix in float64
+        gram = np.zeros((x.shape[1],) * 2, order="F")
+        return best_time(partial(factorise_gram, x, gram))[0]
     return gram_seconds(x, np.float32) + multiply_add_seconds(min(x.shape) ** 3 / 6, np.float32)
 
 

@@ -292,7 +292,9 @@ class AdalineClassifier(ClassifierMixin, BaseAdaline):
 
     def _finish_prediction(self, model: Model) -> Callable[[np.ndarray], np.ndarray]:
         classes = as_labels(self.classes_)
-        return lambda outputs: classes.take(model.decide(outputs))
+        if classes.dtype.kind in "biuf" and classes.tolist() == list(range(len(classes))):  # the codes themselves
+            return lambda outputs: model.decide(outputs).astype(classes.dtype, copy=False)
+        return lambda outputs: classes.take(model.decide(outputs), mode="wrap")  # faster than checking the codes
 
     def predict(self, X: Data) -> np.ndarray:
         """The class of each row.

@@ -53,6 +53,8 @@ class Scaler:
 
     def shift(self, x: Matrix) -> tuple[Matrix, np.ndarray]:
         """x with its far columns centred, and the part of the centre that is still to come off."""
+        if not np.count_nonzero(self.far):
+            return shifted(x, self.centre[:0]), self.centre
         origin = np.where(self.far, self.centre, 0.0)
         return shifted(x, origin), self.centre - origin
 
@@ -157,7 +159,7 @@ class Problem:
     @property
     def penalised_scaler(self) -> Scaler:
         """The scales at which a penalty applies, always centred, and without the constant features."""
-        return self.scaled_by(self.scaler.gain * (self.std > 0))
+        return self.scaler if self.settings.standardize else self.scaled_by(np.sign(self.std))
 
     def noise(self, scaler: Scaler) -> np.ndarray:
         """How far rounding in the input's own type can move each scaled column."""

@@ -44,7 +44,9 @@ def train(
     """
     if not rows.count or not rows.features:
         raise InputError(f"There are no {'features' if rows.count else 'rows'} to learn from.")
-    with own_threads_only(rows.count, rows.features):
+    # To choose alpha, wide data is decomposed by the products of its rows.
+    by_rows = settings.alpha == "auto" and rows.count < rows.features
+    with own_threads_only(rows.features, rows.count) if by_rows else own_threads_only(rows.count, rows.features):
         return _train(rows, settings, class_statistics, optimum_in_reach(rows, settings) and compute_gap)
 
 
@@ -72,9 +74,7 @@ def _train(
     held_out = HeldOut(rows, problems, multiclass, class_statistics, factors) if automatic or calibrating else None
     gain = None
     if held_out and automatic:
-        shape = rows.count, rows.features
-        with own_threads_only(max(shape), min(shape)):  # wide data is decomposed by the products of its rows
-            alpha, gain = choose_penalty(held_out)
+        alpha, gain = choose_penalty(held_out)
         settings = replace(settings, alpha=alpha)
         for problem in problems:
             problem.set_alpha(alpha)

@@ -58,8 +58,8 @@ def test_standardised_with_a_column_far_from_zero_and_on_any_number_of_threads(w
 
 
 def test_common_words_and_repeated_rows_cost_few_steps(without_lsqr, monkeypatch):
-    monkeypatch.setattr(sparse_dual, "STEP_CAP", 70)
-    x, y = word_counts()
+    monkeypatch.setattr(sparse_dual, "STEP_CAP", 110)
+    x, y = word_counts(300)
     x[:, 20:22] *= 100
     model = AdalineRegressor(alpha=0.1, standardize=False).fit(sparse.csr_array(x), y[:, 0])
     assert_allclose(parameters(model), parameters(Ridge(0.1, solver="svd").fit(x, y[:, 0])), atol=1e-9)

@@ -1,6 +1,8 @@
 """Mixed precision: products in float32 take half the time, and iterative refinement in float64 restores the digits.
 
-The matrix is formed as well as factorised in float32, so each residual is taken from the rows.
+The matrix is formed as well as factorised in float32, so each residual is taken from the rows. The loop here gives
+up when it converges slowly, since float64 is still to be tried. That of `exact` must go on: this one's rule for
+stopping would cost it up to seven digits.
 """
 
 from collections.abc import Callable

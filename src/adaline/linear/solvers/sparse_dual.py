@@ -21,9 +21,13 @@ from adaline.linear.statistics.rows import Matrix
 
 _LEAST_PENALTY = 1e-6  # of the mean row's sum of squares; below it, rows that depend on others cost digits
 _ACCEPTED_RESIDUAL = 1e-10  # relative to the targets; LSQR's own tolerance leaves about as much
+_RARE = 8  # entries for each column; with more, too few columns have a single one to look for them
 _MOST_PARTS = 8  # cutting out each takes a pass over all the entries
 _SAMPLED_ENTRIES = 1000  # they show where to cut the columns into equal parts
-_HEAVY = 16  # a column is heavy if its sum of squares is this many times the median row's; 4 slowed tf-idf fits
+# LSQR takes about as many steps, and shorter ones, unless there are this many features for each row, or a column's sum
+# of squares is this many times the mean row's.
+_VERY_WIDE, _VERY_HEAVY = 4, 100
+_HEAVY = 4  # times the median row's sum of squares; the preconditioner holds such columns whole
 _MOST_HEAVY = 128  # columns; each adds two dense products to a step
 
 Operator = Callable[[np.ndarray], np.ndarray]
@@ -36,14 +40,20 @@ class _Columns(NamedTuple):
     powers: np.ndarray  # their squared gains
     squares: np.ndarray  # what they add to the diagonal of Z·Zᵀ
     fingerprints: np.ndarray  # a random combination of them, which is equal only for equal rows
+    lone_squares: np.ndarray | float  # of those left out of `part`: with one entry, they add only to the diagonal
 
     @staticmethod
     def of(x: Matrix, gain: np.ndarray, span: slice) -> _Columns:
         own, powers = x[:, span], gain[span] ** 2
-        if 2 * np.count_nonzero(powers) < len(powers):  # as with hashed words
-            own, powers = own[:, powers > 0], powers[powers > 0]
-        squares = type(own)((own.data**2, own.indices, own.indptr), shape=own.shape) @ powers
-        return _Columns(Part.of(own), powers, squares, own @ np.random.default_rng(span.start).random(len(powers)))
+        squared = type(own)((own.data**2, own.indices, own.indptr), shape=own.shape)
+        squares, fingerprints = squared @ powers, own @ np.random.default_rng(span.start).random(len(powers))
+        if own.nnz < _RARE * len(powers):
+            shared = np.bincount(own.indices, minlength=len(powers)) > 1
+            if 2 * np.count_nonzero(shared) < len(shared):  # as with pairs of words, or hashed ones
+                return _Columns(
+                    Part.of(own[:, shared]), powers[shared], squares, fingerprints, squared @ (powers * ~shared)
+                )
+        return _Columns(Part.of(own), powers, squares, fingerprints, 0.0)
 
     def times(self, a: np.ndarray) -> np.ndarray:
         weights = self.part.transposed @ a
@@ -55,13 +65,15 @@ class _Columns(NamedTuple):
 def solve_sparse_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.ndarray, np.ndarray] | None:
     """The scaler, the scaled weights for the targets less `centre`, and each neuron's MSE.
 
-    None where Zᵀa would be a small difference of large terms: under a tiny penalty, or with a column in far larger
-    units than the rest. The answer is checked on the rows for that.
+    None where LSQR is faster, or where Zᵀa would be a small difference of large terms: under a tiny penalty, or with
+    a column in far larger units than the rest. The answer is checked on the rows for that.
     """
     assert problem.rows is not None
     scaler, count = problem.penalised_scaler, problem.statistics.count
     sizes = problem.std * scaler.gain
-    if not problem.penalty * count > _LEAST_PENALTY * np.einsum("j,j", sizes, sizes):
+    row_squares = np.einsum("j,j", sizes, sizes)
+    uneven = count * sizes.max() ** 2 > _VERY_HEAVY * row_squares
+    if not (uneven or problem.features > _VERY_WIDE * count) or problem.penalty * count <= _LEAST_PENALTY * row_squares:
         return None
     block = problem.rows.gather()
     if block.weight is not None:
@@ -70,7 +82,10 @@ def solve_sparse_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.
     weight = np.ones(count) if block.weight is None else block.weight
 
     def centred(values: np.ndarray) -> np.ndarray:
-        return values - values.sum() / len(values) if problem.settings.fit_intercept else values
+        """In place."""
+        if problem.settings.fit_intercept:
+            values -= values.sum() / len(values)
+        return values
 
     points, mse = np.empty((problem.features, len(centre))), np.empty(len(centre))
     with thread_map() as on_threads:
@@ -79,8 +94,9 @@ def solve_sparse_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.
         _, firsts, groups = np.unique(sum(part.fingerprints for part in parts), return_index=True, return_inverse=True)
         group_weight = np.bincount(groups, weight)
         ridge = problem.alpha / group_weight
+        diagonal = ridge + sum((part.lone_squares for part in parts), np.zeros(count))[firsts]
         squares = reduce(iadd, (part.squares for part in parts))[firsts]
-        heavy = _heavy_columns(x, sizes, squares + ridge)
+        heavy = _heavy_columns(x, sizes, squares + ridge) if uneven else np.empty(0, np.intp)
         dense = x[:, heavy].toarray()[firsts] * scaler.gain[heavy] if len(heavy) else np.empty((len(firsts), 0))
         precondition = _preconditioner(dense, squares, ridge, problem.settings.fit_intercept)
 
@@ -90,11 +106,13 @@ def solve_sparse_dual(problem: Problem, centre: np.ndarray) -> tuple[Scaler, np.
             return on_rows
 
         def times(a: np.ndarray) -> np.ndarray:
-            return centred(reduce(iadd, on_threads(methodcaller("times", spread(a)), parts)).take(firsts) + ridge * a)
+            product = reduce(iadd, on_threads(methodcaller("times", spread(a)), parts)).take(firsts)
+            product += diagonal * a
+            return centred(product)
 
         for neuron, target in enumerate(targets.T):
             means = np.bincount(groups, weight * target) / group_weight
-            a = _conjugate_gradients(times, lambda residual: centred(precondition(residual)), centred(means))
+            a = _conjugate_gradients(times, lambda residual: centred(precondition(residual)), centred(means.copy()))
             points[:, neuron] = point = x.T @ spread(a) * scaler.gain
             errors = target + (ridge * a - means)[groups]
             residual = centred(target - x @ (point * scaler.gain) - errors)
@@ -142,8 +160,9 @@ def _conjugate_gradients(times: Operator, precondition: Operator, right: np.ndar
             break
         change = precondition(residual)
         size = residual @ change
-        direction, before = change + size / before * direction, size
-        product = times(direction)
+        direction *= size / before
+        direction += change
+        product, before = times(direction), size
         step = size / (direction @ product)
         answer += step * direction
         residual -= step * product

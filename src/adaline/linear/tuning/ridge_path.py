@@ -67,10 +67,13 @@ class RidgePath:
             kernel = problem.row_products.copy()
         uncentred = kernel.diagonal() @ weight
         if problem.settings.fit_intercept:
-            kernel -= np.average(kernel, axis=0, weights=weight)
-            kernel -= np.average(kernel, axis=1, weights=weight)[:, None]
+            shares = weight / weight.sum()
+            kernel -= shares @ kernel
+            kernel -= (kernel @ shares)[:, None]
         root = np.sqrt(weight)[:, None]
-        eigenvalues, vectors = np.linalg.eigh(kernel * root * root.T)
+        kernel *= root
+        kernel *= root.T
+        eigenvalues, vectors = np.linalg.eigh(kernel)
         kept = eigenvalues > max(_ABSENT * uncentred, problem.noise(scaler).max() ** 2 * weight.sum())
         vectors = vectors[:, kept]
         loadings = vectors.T @ ((block.y - _target_means(problem)) * root)
