@@ -128,7 +128,7 @@ def test_gaps_and_unseen_months_get_a_prediction():
         (1, range(13)),
         (5, range(10, 22)),
         (1, range(0, 400, 3)),
-        (1, np.delete(range(60), [7, 30])),
+        (1, np.delete(range(60), range(7, 30))),
         (1, range(0, 240, 12)),
     ],
 )

@@ -230,7 +230,7 @@ def test_aligned_columns_may_hold_names_of_two_words(saved, late):
             "Rank,Country,,,Score\n,,Code,Region,\n",
             "{},Peru,PER,AM,38",
             ["Rank", "Country", "Code", "Region", "Score"],
-            [2],
+            [],
         ),
         ("", "{}::F::25", ["column1", "column2", "column3"], []),
         ("Body weight   Brain weight\n", "{}      8.1", ["Body weight", "Brain weight"], []),

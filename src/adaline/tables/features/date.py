@@ -47,6 +47,7 @@ _SHARE_OF_DATES = 0.95  # as for numbers; the rest are then errors that name the
 # A series of months has a date at least this often, in at least this share of its steps. Elections in the first days
 # of November, or a festival on the same three days of each year, must not pass for one.
 _LONGEST_STEP, _SHARE_OF_STEPS = 6, 0.8
+_MOST_MONTHS = 10  # of the twelve; so many need no even steps, since as days they would never pass the 12th by chance
 
 
 def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
@@ -109,13 +110,15 @@ class _Reading:
 
     @property
     def is_monthly(self) -> bool:
-        """Whether the dates fall on one day of the month, in even steps, into another year.
+        """Whether the dates fall on one day of the month, in even steps or in most months, into another year.
 
         Within one year, the other order would make an equally regular series of days.
         """
         months = np.array(sorted(self.months))
         if len(self.days_of_month) != 1 or len(months) < 3 or months[0] // 12 == months[-1] // 12:
             return False
+        if len(set(months % 12)) >= _MOST_MONTHS:
+            return True
         step = np.diff(months).min()
         return bool(step <= _LONGEST_STEP and len(months) >= _SHARE_OF_STEPS * (np.ptp(months) / step + 1))
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from adaline.tables.readers.options import SPACES
 from adaline.tables.readers.records import Record
 from adaline.tables.readers.shape import JUDGED_COLUMNS, Shape, is_rule
+from adaline.tables.readers.stacked import continues_header, count_named, is_settings
 from adaline.tables.readers.values import is_number
 
 _UNIT = re.compile(
@@ -38,8 +39,20 @@ class HeaderFinder:
         self.records, self.body, self.shape = records, body, shape
         self.data_line = 0  # while it is being found, all of the body counts as data
         self.data_line = self._first_clean_line()
+        self.stacked = self._stacked_rows()
+        if self.stacked:
+            self.data_line = self._first_clean_line(self.stacked[1].line)
 
-    def _first_clean_line(self) -> int:
+    def _stacked_rows(self) -> tuple[Record, Record] | None:
+        """Two rows of a header, of which one might otherwise be taken for the first row of data."""
+        for upper, lower in pairwise(self.records):
+            if self.data_line in (upper.line, lower.line, lower.last_line + 1):
+                rows = [row for row in self.body if row.line > lower.line]
+                if continues_header(upper, lower, rows, self.shape):
+                    return upper, lower
+        return None
+
+    def _first_clean_line(self, header_line: int = 0) -> int:
         """Settings above the table may look like its rows. They end at a line of new names.
 
         That line comes after a blank one, or after just one row of numbers.
@@ -54,11 +67,14 @@ class HeaderFinder:
             apart = (words and record.line > before.last_line + 1) or (all_new and not shape.has_typo(record))
             if apart and all(row.cells != record.cells for row in self.records[:index]) and not shape.is_clean(record):
                 after = record.line
+        after = max(after, header_line)
         first = next((row for row in self.body if row.line > after and shape.is_clean(row)), None)
         return first.line if first else self.records[-1].last_line + 1
 
     def find(self, known: Collection[str], insist: bool) -> Record | None:
         """The header, with a cell for each column. `known` are names to expect."""
+        if self.stacked:
+            return max(self.stacked, key=lambda row: count_named(row.cells))
         expected = {name.casefold() for name in known}
         for record in self.records if expected else ():
             if record.line > self.data_line:
@@ -92,7 +108,7 @@ class HeaderFinder:
         close = [candidates.pop()]
         while candidates and candidates[-1].last_line == close[0].line - 1:
             close.insert(0, candidates.pop())
-        close = close[:1] + [record for record in close[1:] if not is_units(record)]
+        close = close[:1] + [record for record in close[1:] if not (is_units(record) or is_settings(record))]
         if self.shape.separator == SPACES:  # any sentence may happen to have a word for each column
             between = [record for record in above if record.line > close[-1].line]
             apart = any(not (is_units(record) or self.shape.numbers(record)) for record in between)

@@ -14,6 +14,7 @@ from adaline.tables.readers.passed_over import ABOVE, BLANK, COMMENT, HEADING, R
 from adaline.tables.readers.records import COMMENT_MARKS, Record
 from adaline.tables.readers.separators import body_of
 from adaline.tables.readers.shape import Shape, is_rule
+from adaline.tables.readers.stacked import count_named, is_settings, joined_names
 from adaline.tables.readers.values import is_number
 
 
@@ -89,33 +90,58 @@ def find_layout(
     finder = HeaderFinder(filled, body, shape)
     header = None if options.header is False else finder.find(known, insist=bool(options.header))
     if header:
-        first = _first_line_under(header, filled, finder.data_line, shape)
-        passed = [Passed(1, header.line - 1, ABOVE), Passed(header.last_line + 1, first - 1, UNDER_HEADER)]
+        first = _first_line_under(finder.stacked[1] if finder.stacked else header, filled, finder.data_line, shape)
     else:
         first = _first_line_with_no_header(name, filled, finder.data_line, shape)
         if separator and first == records[0].line + 1 and records[0].cells and not records[0].filled:
             first -= 1  # a first row with every value missing
-        passed = [Passed(1, first - 1, ABOVE)]
 
     data = [record for record in body if record.line >= first]
     shape.width = max((record.reach for record in [*data, *([header] if header else [])]), default=shape.fields)
     if header and header.reach < shape.width and 2 * sum(row.reach > header.reach for row in data) < len(data):
         shape.width = header.reach  # a stray cell past the last name is a ragged row, not a column
     shape.fields = max(shape.fields, shape.width)
-    names = header and _names(header, [record for record in filled if record.line < first], shape.width)
+    names, passed = None, [Passed(1, first - 1, ABOVE)]
+    if header:
+        names, top, bottom = _names(header, [record for record in filled if record.line < first], shape, known)
+        if top < header.line or bottom > header.last_line:  # pandas leaves an empty row under such a header
+            first += first == bottom + 1 and any(row.line == first and not row.filled for row in records)
+        passed = [Passed(1, top - 1, ABOVE), Passed(bottom + 1, first - 1, UNDER_HEADER)]
     headings = [record for record in filled if record.line < first and any(map(_is_word, record.cells))]
     units = next((record.cells for record in headings if header and record.line > header.last_line), ())
     return Layout(names, first, shape, passed, frozenset(map(_text_of, headings)), units)
 
 
-def _names(header: Record, headings: Sequence[Record], width: int) -> list[str]:
-    """Where cells are merged over two rows, some names stand in the row above or below the others."""
-    names = [*header.cells, *[""] * width][:width]
-    for other in headings if names.count("") > 1 else ():
-        beside = other.line in (header.line - 1, header.last_line + 1) and other.fits(width) and other.filled > 1
-        if beside and not is_units(other) and not any(map(is_number, other.cells)):
-            names = [name or cell for name, cell in zip(names, other.cells, strict=False)]
-    return names
+def _names(
+    header: Record, headings: Sequence[Record], shape: Shape, known: Collection[str]
+) -> tuple[list[str], int, int]:
+    """The names, and the first and last line that they come from.
+
+    The rows next to the header are joined with it if that gives more columns a name of their own.
+    """
+    width, rows = shape.width, [header]
+    plain = [*header.cells, *[""] * width][:width]
+    has_gaps = "" in plain[1:]
+
+    def holds_names(row: Record) -> bool:
+        other = (
+            row.marked
+            or is_rule(row)
+            or is_settings(row)
+            or (row.line > header.line and is_units(row) and not has_gaps)
+        )
+        return row.fits(width) and not other and all(map(str.isdigit, filter(is_number, row.cells)))
+
+    for row in reversed(headings):
+        if row.last_line + 1 == rows[0].line and row.filled > 1 and holds_names(row):
+            rows.insert(0, row)
+    for row in headings:
+        if row.line == rows[-1].last_line + 1 and holds_names(row):
+            rows.append(row)
+    joined = joined_names([plain if row is header else row.cells[:width] for row in rows])
+    if (len(set(known) & set(joined)), count_named(joined)) > (len(set(known) & set(plain)), count_named(plain)):
+        return joined, rows[0].line, rows[-1].last_line
+    return plain, header.line, header.last_line
 
 
 def _first_line_under(header: Record, records: Sequence[Record], clean_line: int, shape: Shape) -> int:
@@ -138,7 +164,8 @@ def _goes_with(header: Record, record: Record, shape: Shape) -> bool:
         return False
     if not record.fits(shape.width) or is_rule(record):
         return True
-    if record.filled > 1 and not any(name and cell for name, cell in zip(header.cells, record.cells, strict=False)):
+    incomplete = record.filled > 1 or count_named(header.cells) < header.filled  # pandas gives its index a row
+    if incomplete and not any(name and cell for name, cell in zip(header.cells, record.cells, strict=False)):
         return True  # the names that the header lacks
     return bool(words) and len(shape.numeric) > 1  # a word in the only column of numbers may as well be a slip
 

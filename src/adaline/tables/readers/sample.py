@@ -99,7 +99,8 @@ class ColumnSample:
     def has_leading_zeros(self, position: int) -> bool:
         """Whether the column holds codes such as 01234: its numbers are digits alone, some of them after a zero."""
         return position in self._with_leading_zero and all(
-            level.isdecimal() or not is_number(level) for level in self._levels(position)
+            level.isdecimal() or not (is_number(level) or level == self.table.header[position])  # a header come again
+            for level in self._levels(position)
         )
 
     @cached_property

@@ -51,6 +51,11 @@ class LateColumn(InputError):
         self.name = name
 
 
+def _as_name(cell: str) -> str:
+    """On one line, so that it can be typed."""
+    return " ".join(filter(None, map(str.strip, unicodedata.normalize("NFC", cell).splitlines())))
+
+
 def check_width(name: str, width: int) -> None:
     if width > MAX_FEATURES + 1:
         raise InputError(
@@ -65,7 +70,7 @@ class Table:
     def __init__(self, name: str, header: Sequence[str] | None, width: int, unit: Literal["line", "row"]) -> None:
         check_width(name, width)
         self.name, self.unit, self.has_header = name, unit, header is not None
-        self.header = [unicodedata.normalize("NFC", cell).strip() for cell in header or [""] * width]
+        self.header = [_as_name(cell) for cell in header or [""] * width]
         repeats = Counter(self.header)
         self.names = [
             f"column{position}" if not cell else cell if repeats[cell] == 1 else f"{cell} ({position})"
@@ -128,7 +133,7 @@ class Table:
 
     def named(self, name: str) -> int | None:
         """The position of a name, letter case and outer spaces aside unless they tell two columns apart."""
-        name = unicodedata.normalize("NFC", name).strip()
+        name = _as_name(name)
         alike = self._folded.get(name.casefold(), [])
         return self._exact.get(name, alike[0] if len(alike) == 1 else None)
 
