@@ -20,7 +20,7 @@ _WEAK = 1e-7  # eigenvalues below this share of the largest are measured again
 _ONLY_ROUNDING = 16 * EPSILON  # the RMS of standardised rows along a direction that they lack
 _BITS = 20  # two such numbers multiply exactly, and 2**12 of the products add exactly
 _MOST_TERMS = 2**12
-_SPLIT_VALUES = 2**17  # smaller pieces cost more calls, and larger ones leave the cache
+_SPLIT_VALUES, _LEAST_SPLIT_ROWS = 2**17, 128  # smaller pieces cost more calls, and larger ones leave the cache
 _SHORT_ROW = 128  # features; shorter rows are transposed, since NumPy loops slowly along them
 _SPARSE_PIECE_VALUES = 2**22  # of dense products with sparse rows: 32 MB
 _WELL_CONDITIONED = 1e-4  # smallest eigenvalue of the correlations at which the Gram matrix keeps 12 digits
@@ -154,7 +154,7 @@ def error_sums(block: Block, weights: np.ndarray, bias: np.ndarray) -> ErrorSums
     sums = ErrorSums(zeros[0], zeros, zeros)
     halves: list[np.ndarray] = []
     order: Any = "F" if len(weights) < _SHORT_ROW else "K"
-    for piece in block.pieces(min(_MOST_TERMS, max(64, _SPLIT_VALUES // len(weights)))):
+    for piece in block.pieces(min(_MOST_TERMS, max(_LEAST_SPLIT_ROWS, _SPLIT_VALUES // len(weights)))):
         x = np.asarray(piece.x.toarray() if is_sparse(piece.x) else piece.x, dtype=np.float64, order=order)
         largest = np.maximum(x.max(axis=0), -x.min(axis=0))
         ceiling = _power_above(largest)
