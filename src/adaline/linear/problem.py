@@ -54,7 +54,7 @@ class Scaler:
     def shift(self, x: Matrix) -> tuple[Matrix, np.ndarray]:
         """x with its far columns centred, and the part of the centre that is still to come off."""
         if not np.count_nonzero(self.far):
-            return shifted(x, self.centre[:0]), self.centre
+            return shifted(x, np.zeros(1)), self.centre
         origin = np.where(self.far, self.centre, 0.0)
         return shifted(x, origin), self.centre - origin
 

@@ -204,10 +204,11 @@ def _shifter(buffer: np.ndarray, origin: np.ndarray) -> Callable[[np.ndarray], n
         if moved and long_origin is None:
             np.subtract(x.T, origin[:, None], out=rows[:, :d].T)
             return rows
-        rows[:, :d] = x  # a plain copy reads memory faster than a subtraction does
+        if long_origin is None or not (d == width and x.flags.c_contiguous and x.dtype == rows.dtype):
+            rows[:, :d], x = x, rows
         if long_origin is not None:
-            long_rows = rows.reshape(-1, gcd(rows.size, len(long_origin)))
-            long_rows -= long_origin[: long_rows.shape[1]]
+            length = gcd(rows.size, len(long_origin))
+            np.subtract(x.reshape(-1, length), long_origin[:length], out=rows.reshape(-1, length))
         return rows
 
     return copy_shifted
