@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,21 +17,29 @@ from adaline.tables.readers.records import LONG_SEPARATORS, TABS, Splitter
 from adaline.tables.readers.table import Cells
 from adaline.tables.readers.values import is_gap
 
+_HABIT = 100  # cells of a column in one chunk; fewer may be stray lines, which the next chunk lacks
 _RUNS = {SPACES: b" \t", TABS: b"\t"}
 
 
 class BulkParser:
     def __init__(self, splitter: Splitter, layout: Layout) -> None:
+        self._long_separator = None
+        if splitter.separator in LONG_SEPARATORS:
+            pattern, separator = LONG_SEPARATORS[splitter.separator]
+            self._long_separator, splitter = (
+                re.compile(pattern.pattern.encode()),
+                replace(splitter, separator=separator),
+            )
         self._splitter, self._layout, self._shape = splitter, layout, layout.shape
         self._separator = "\t" if splitter.separator in _RUNS else splitter.separator
         self._padded_quote = re.compile(rb"(?:%s|\n) +\"" % re.escape(self._separator.encode()))
         self._gap: str | None = None  # how the file marks missing numbers; naming more than one slows Polars
+        self._formatted: frozenset[int] = frozenset()  # columns of numbers such as $1,200, which Polars cannot read
 
     def cells(self, chunk: Chunk, numeric: Collection[int], decimal: str | None, blank_is_row: bool) -> Cells | None:
         """None unless each line is accounted for."""
-        if self._splitter.separator in LONG_SEPARATORS:
-            return None
-        data = squeeze(chunk.data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else chunk.data
+        data = self._long_separator.sub(b"\t", chunk.data) if self._long_separator else chunk.data
+        data = squeeze(data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else data
         quoted = b'"' in data
         if not data or (quoted and self._has_odd_quotes(data)):
             return None
@@ -84,14 +93,22 @@ class BulkParser:
     def _columns(self, data: bytes, numeric: Collection[int], decimal: str | None) -> list[pl.Series] | None:
         # Polars takes the point in 1.234 for a decimal one, also among decimal commas.
         kind = pl.Float64 if decimal == "." or b"." not in data else pl.Int64 if decimal is None else None
+        numeric = [position for position in numeric if position not in self._formatted]
         if numeric and kind and (columns := self._parse(data, dict.fromkeys(numeric, kind), decimal)):
             return columns
         columns = self._parse(data, {}, decimal)
-        if columns and numeric and kind and self._gap is None:
-            cells = pl.concat([columns[position] for position in numeric])
-            words = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).drop_nulls().head(100)
-            self._gap = next((word for word in words if is_gap(word)), None)
+        if columns and numeric and kind:
+            self._learn_from(columns, numeric, decimal)
         return columns
+
+    def _learn_from(self, columns: list[pl.Series], numeric: list[int], decimal: str | None) -> None:
+        """Find what kept Polars from reading these columns as numbers, so that the next chunk is parsed only once."""
+        cells = pl.concat([columns[position] for position in numeric], rechunk=True).str.strip_chars_start(" ")
+        plain = cells.str.replace(",", ".", literal=True) if decimal == "," else cells
+        unread = plain.cast(pl.Float64, strict=False).is_null() & cells.is_not_null()
+        self._gap = self._gap or next((word for word in cells.filter(unread).head(100) if is_gap(word)), None)
+        counts = (unread & cells.ne_missing(self._gap)).to_numpy().reshape(len(numeric), -1).sum(axis=1)
+        self._formatted |= {position for position, count in zip(numeric, counts, strict=True) if count >= _HABIT}
 
     def _parse(self, data: bytes, kinds: dict[int, type[pl.DataType]], decimal: str | None) -> list[pl.Series] | None:
         text, types = pl.String(), {kind: kind() for kind in set(kinds.values())}  # Polars would make one a column

@@ -117,7 +117,9 @@ def _parse_numbers(
         if (hopeful := ~words.str.contains("^[A-Za-z]|[A-Za-z]{2}")).any():
             formatted[hopeful.to_numpy()] = _formatted_numbers(words.filter(hopeful), decimal or ".")
         values[stray] = formatted
-        stray[stray.copy()] = np.isnan(formatted) & ~gaps(words).to_numpy()
+        unread = np.isnan(formatted)
+        unread[unread.copy()] = ~gaps(words.filter(unread)).to_numpy()
+        stray[stray.copy()] = unread
     if decimal is None:
         stray |= (filled & cells.str.contains(EITHER_MARK)).to_numpy()
         values[stray] = np.nan
@@ -126,8 +128,9 @@ def _parse_numbers(
 
 def _formatted_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
     """Numbers as a spreadsheet shows them: 1,234.50, $12, 15%, (3.5), 3.5- and full-width digits."""
-    cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
-    cells = cells.str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e$2")  # Fortran's exponent
+    if cells.str.contains(r"[^ -~€£¥]|[(dD]|-$").any():  # these steps take half the time, and most files need none
+        cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
+        cells = cells.str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e$2")  # Fortran's exponent
     percent = cells.str.ends_with("%")
     cells = cells.str.replace(r"^([-+]?)[$€£¥] ?", "$1").str.replace(r" ?[%€]$", "")
     marks = _GROUP_MARKS + ("," if decimal == "." else ".")
