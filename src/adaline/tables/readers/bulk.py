@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from adaline.tables.readers.irregular import irregular_lines, without_padding_before_quotes
 from adaline.tables.readers.layout import Layout
 from adaline.tables.readers.lines import Chunk, inside_quotes, squeeze
 from adaline.tables.readers.options import SPACES
@@ -24,24 +25,19 @@ _RUNS = {SPACES: b" \t", TABS: b"\t"}
 class BulkParser:
     def __init__(self, splitter: Splitter, layout: Layout) -> None:
         self._long_separator = None
-        if splitter.separator in LONG_SEPARATORS:
-            pattern, separator = LONG_SEPARATORS[splitter.separator]
-            self._long_separator, splitter = (
-                re.compile(pattern.pattern.encode()),
-                replace(splitter, separator=separator),
-            )
+        if long := LONG_SEPARATORS.get(splitter.separator):
+            self._long_separator, splitter = re.compile(long[0].pattern.encode()), replace(splitter, separator=long[1])
         self._splitter, self._layout, self._shape = splitter, layout, layout.shape
         self._separator = "\t" if splitter.separator in _RUNS else splitter.separator
-        self._padded_quote = re.compile(rb"(?:%s|\n) +\"" % re.escape(self._separator.encode()))
+        self._padded_quote = re.compile(rb'(?:%s|\n) +"(?!["\r\n]|%s)' % (2 * (re.escape(self._separator.encode()),)))
         self._gap: str | None = None  # how the file marks missing numbers; naming more than one slows Polars
         self._formatted: frozenset[int] = frozenset()  # columns of numbers such as $1,200, which Polars cannot read
 
     def cells(self, chunk: Chunk, numeric: Collection[int], decimal: str | None, blank_is_row: bool) -> Cells | None:
         """None unless each line is accounted for."""
-        data = self._long_separator.sub(b"\t", chunk.data) if self._long_separator else chunk.data
-        data = squeeze(data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else data
-        quoted = b'"' in data
-        if not data or (quoted and self._has_odd_quotes(data)):
+        plain = self._plain(chunk.data)
+        quoted = b'"' in plain
+        if not (data := self._with_plain_quotes(plain) if quoted else plain):
             return None
         if "'" in self._splitter.quotes and b"'" in data:
             return None
@@ -55,11 +51,29 @@ class BulkParser:
             return Cells(columns[:width], range(chunk.first_line, chunk.first_line + chunk.lines))
         return self._checked(Chunk(data, chunk.first_line, chunk.lines), columns, quoted, blank_is_row)
 
-    def _has_odd_quotes(self, data: bytes) -> bool:
-        """After a backslash, or after spaces that pad a cell. NumPy finds pairs of bytes faster than `in` does."""
+    def irregular_lines(self, chunk: Chunk) -> np.ndarray:
+        """A mask of the lines that `cells` might refuse."""
+        words = {max(heading, key=len) for heading in self._layout.headings if heading}
+        words |= set(self._splitter.quotes) - {'"'}
+        data = without_padding_before_quotes(self._plain(chunk.data), self._separator)
+        return irregular_lines(data, self._separator, self._shape.fields, words)
+
+    def _plain(self, data: bytes) -> bytes:
+        """The same lines, with a single character between their cells."""
+        if self._long_separator:
+            data = self._long_separator.sub(b"\t", data)
+        return squeeze(data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else data
+
+    def _with_plain_quotes(self, data: bytes) -> bytes | None:
+        """None if one follows a backslash, or is padded. NumPy finds pairs of bytes faster than `in` does."""
         codes = np.frombuffer(data, np.uint8)
         before = codes[np.flatnonzero(codes[1:] == ord('"'))].tobytes()
-        return b"\\" in before or (b" " in before and bool(self._padded_quote.search(data)))
+        if b"\\" in before:
+            return None
+        if b" " not in before:
+            return data
+        data = without_padding_before_quotes(data, self._separator)
+        return None if self._padded_quote.search(data) else data  # a stray quote can hide the padding
 
     def _checked(self, chunk: Chunk, columns: list[pl.Series], quoted: bool, blank_is_row: bool) -> Cells | None:
         """Polars fills up short rows, makes rows of blank lines, and lets any two quotes join lines."""

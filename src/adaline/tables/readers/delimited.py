@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from adaline._common.limits import MAX_LINE_BYTES
@@ -18,6 +19,7 @@ from adaline.errors import InputError
 from adaline.tables.readers.bulk import BulkParser
 from adaline.tables.readers.file import File
 from adaline.tables.readers.footer import last_row_end
+from adaline.tables.readers.irregular import only_lines
 from adaline.tables.readers.layout import Layout, find_layout
 from adaline.tables.readers.lines import CHUNK_BYTES, PADDING, Chunk
 from adaline.tables.readers.passed_over import BELOW, BLANK, Passed, PassedOver
@@ -28,6 +30,7 @@ from adaline.tables.readers.table import Cells, Table
 _LAYOUT_BYTES, _SAMPLE_BYTES = 2**18, 2**20
 _SAMPLE_LINES = 50  # at least, however wide the table is
 _FOOTER_BYTES = 2**18  # a last chunk shorter than this may be all notes, so it joins the one before
+_LEAST_SIFTED_LINES = 1000  # Python splits fewer in the time that sifting takes
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
 
@@ -140,9 +143,9 @@ class DelimitedTable(Table):
         end = last_row_end(last_records, chunk.lines, self._layout.shape) or chunk.first_line - 1
         return _Piece(chunk.split(end + 1)[0], [Passed(end + 1, last_line, BELOW)])
 
-    def _records(self, chunk: Chunk) -> Iterator[Record]:
+    def _records(self, chunk: Chunk, only: list[int] | None = None) -> Iterator[Record]:
         text = self._file.lines.text(chunk.data, chunk.first_line)
-        return self._splitter.records(text, chunk.first_line, len(self.names))
+        return self._splitter.records(text, chunk.first_line, len(self.names), only)
 
     def cells(self, chunk: _Piece, numeric: Collection[int]) -> Cells:
         lines, below = chunk
@@ -150,19 +153,46 @@ class DelimitedTable(Table):
             end = (filled := len(lines.data.rstrip(b"\n"))) and filled + 1
             lines, blank = lines.cut(end, lines.lines - (len(lines.data) - end))
             below = [Passed(blank.first_line, blank.first_line + blank.lines - 1, BLANK), *below]
-        cells = self._bulk.cells(lines, numeric, self.decimal, self.blank_is_row) or self._line_by_line(lines)
+        cells = self._bulk.cells(lines, numeric, self.decimal, self.blank_is_row) or self._sifted(lines, numeric)
         cells.passed += below
         return cells
 
-    def _line_by_line(self, chunk: Chunk) -> Cells:
+    def _sifted(self, chunk: Chunk, numeric: Collection[int]) -> Cells:
+        """Python takes twenty times as long as Polars, so it splits only the irregular lines, if those are few."""
+        if chunk.lines < _LEAST_SIFTED_LINES or (irregular := self._bulk.irregular_lines(chunk)).mean() > 0.5:
+            return self._of_records(self._records(chunk))
+        records = list(self._records(chunk, np.flatnonzero(irregular).tolist()))
+        for record in records:
+            if record.breaks:
+                irregular[record.line - chunk.first_line : record.last_line + 1 - chunk.first_line] = True
+        odd, lines = self._of_records(records), chunk.first_line + np.flatnonzero(~irregular)
+        rest = Chunk(only_lines(chunk.data, ~irregular), 0, len(lines))
+        regular = self._bulk.cells(rest, () if len(odd.lines) else numeric, self.decimal, self.blank_is_row)
+        if regular is None or len(regular.lines) < len(lines):
+            return self._of_records(self._records(chunk))
+        if not len(odd.lines):
+            return Cells(regular.columns, lines, odd.passed)
+        order = (lines := np.append(lines, odd.lines)).argsort(kind="stable")
+        columns = [pl.concat(pair).gather(order) for pair in zip(regular.columns, odd.columns, strict=True)]
+        return Cells(columns, lines[order], odd.passed)
+
+    def _of_records(self, records: Iterable[Record]) -> Cells:
         width, passed, lines, flat = len(self.names), list[Passed](), list[int](), list[str]()
-        for row in self._layout.rows(self._records(chunk), passed, self.blank_is_row):
+        for row in self._layout.rows(records, passed, self.blank_is_row):
             if not row.fits(width):
-                raise self._ragged(row)
+                row = self._filled_up(row)
             lines.append(row.line)
             flat += row.cells[:width]
         cells = pl.Series(flat, dtype=pl.String).replace("", None)
         return Cells([cells.gather_every(width, position) for position in range(width)], lines, passed)
+
+    def _filled_up(self, row: Record) -> Record:
+        """Where rows leave off their empty last cells, a late one may leave off more than any in the first block."""
+        shape, filled = self._layout.shape, row._replace(cells=row.cells + [""] * (len(self.names) - len(row.cells)))
+        is_short = self._splitter.short_rows and 1 < len(row.cells) < len(self.names) and not row.breaks
+        if not (is_short and shape.numbers(filled) and not shape.words(filled)):
+            raise self._ragged(row)
+        return filled
 
     def _ragged(self, row: Record) -> InputError:
         width = len(self.names)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, count
 from typing import NamedTuple
 
 from adaline.tables.readers.options import MISSING_TOKENS, SPACES
@@ -100,18 +101,30 @@ class Splitter:
         careless = _Quoting(self.separator, self.quotes, r"[^\n]{0,1000}?", r"[^S\n]*+")
         return [escaped, standard, careless] if self.escapes_first else [standard, escaped, careless]
 
-    def records(self, text: str, first_line: int, width: int | None = None) -> Iterator[Record]:
-        """Every line of `text`, which ends with a line break, in exactly one record."""
+    def records(
+        self, text: str, first_line: int, width: int | None = None, only: Iterable[int] | None = None
+    ) -> Iterator[Record]:
+        """Every line of `text`, which ends with a line break, in exactly one record.
+
+        With `only`, just the records that start at these lines, counted from 0. Any other line must be a whole record.
+        """
         if self.separator in LONG_SEPARATORS:
             pattern, separator = LONG_SEPARATORS[self.separator]
-            yield from replace(self, separator=separator).records(pattern.sub("\t", text), first_line, width)
+            yield from replace(self, separator=separator).records(pattern.sub("\t", text), first_line, width, only)
             return
         text = text.replace("\r\n", "\n").replace("\ufeff", "").replace("\x1a", "")  # files joined; DOS's end mark
         if (run := _RUNS.get(self.separator)) and any(blank in text for blank in run):
             text = re.sub(f"(?m)^[{run}]++|(?<![{run}])[{run}]++$", "", text)
         special = re.compile(f"[{self.quotes}\\\\]")
         start, line = 0, first_line
-        while end := text.find("\n", start) + 1:
+        lengths = [] if only is None else [0, *accumulate(map(len, text.split("\n")))]  # of the lines before each
+        for wanted in count() if only is None else only:
+            if only is not None:
+                if first_line + wanted < line:
+                    continue
+                start, line = lengths[wanted] + wanted, first_line + wanted
+            if not (end := text.find("\n", start) + 1):
+                return
             if special.search(text, start, end):
                 cells, end = self._quoted(text, start, end, width)
                 record = Record(line, cells, text.count("\n", start, end) - 1)

@@ -174,9 +174,8 @@ def categories(column: pl.Series, missing: Collection[str]) -> tuple[np.ndarray,
     positions = column.cast(pl.Enum(written)).to_physical()
     cells = written.to_list()
     together = "\n".join(cells)
-    is_clean = (
-        list(map(str.strip, cells)) == cells and "\0" not in together and unicodedata.is_normalized("NFC", together)
-    )
+    is_plain = "\0" not in together and "\r" not in together and unicodedata.is_normalized("NFC", together)
+    is_clean = is_plain and list(map(str.strip, cells)) == cells
     if is_clean and set(missing).isdisjoint(cells) and not positions.null_count():
         return positions.to_numpy().astype(np.int32), cells
     levels: dict[str, int] = {}
@@ -186,12 +185,12 @@ def categories(column: pl.Series, missing: Collection[str]) -> tuple[np.ndarray,
 
 
 def clean_label(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.rstrip("\0").strip())
+    return unicodedata.normalize("NFC", cell.rstrip("\0").strip().replace("\r\n", "\n"))
 
 
 def spelling_key(label: Any) -> str:
     """Equal for labels that differ only in letter case, width of letters or a final full stop."""
-    text = unicodedata.normalize("NFKC", str(label)).strip()
+    text = unicodedata.normalize("NFKC", clean_label(str(label))).strip()
     if not text[:1].isalpha():
         with suppress(ValueError):
             return str(int(text))  # exact also above 2**53
