@@ -15,10 +15,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from adaline._common.alignment import CACHE_LINE, aligned
+from adaline._common.llvm import FUSED, WORD, add_product, call, has_avx512, prefetch, shuffle, spread
 
 GROUP = 4  # rows in a sweep
 WEIGHTS, CENTRE, GAIN = range(GROUP, GROUP + 3)  # the rows of a workspace, after those of the group's inputs
-_FUSED = ("contract",)
 
 
 def workspace(centre: np.ndarray, gain: np.ndarray) -> np.ndarray:
@@ -54,9 +54,9 @@ def _sweep(typing_context, space, keep, changes, x, first, ahead):  # type: igno
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    has_avx512 = "+avx512f" in context.codegen().magic_tuple()[2]
-    lanes = CACHE_LINE if has_avx512 else CACHE_LINE // 2
-    vector, word, index = ir.VectorType(ir.DoubleType(), lanes), ir.IntType(32), cgutils.intp_t
+    wide = has_avx512(context)
+    lanes = CACHE_LINE if wide else CACHE_LINE // 2
+    vector, index = ir.VectorType(ir.DoubleType(), lanes), cgutils.intp_t
     space, x = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in (0, 3))
     keep, changes, first, ahead = arguments[1], cgutils.unpack_tuple(builder, arguments[2]), arguments[4], arguments[5]
     (count, features), stored = cgutils.unpack_tuple(builder, x.shape), ir.VectorType(x.data.type.pointee, lanes)
@@ -67,52 +67,37 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
         offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
         return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
-    def shuffle(left: Any, right: Any, order: Any) -> Any:
-        return builder.shuffle_vector(left, right, ir.VectorType(word, lanes)(list(order)))
-
-    def spread(number: Any) -> Any:
-        lone = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, word(0))
-        return shuffle(lone, lone, [0] * lanes)
-
-    def call(name: str, result: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(result, [value.type for value in values])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-    def add_product(total: Any, left: Any, right: Any) -> Any:
-        return builder.fadd(total, builder.fmul(left, right, flags=_FUSED), flags=_FUSED)
-
     pairs = [(WEIGHTS, k) for k in range(GROUP)] + list(combinations_with_replacement(range(GROUP), 2))
     sums = {pair: cgutils.alloca_once_value(builder, vector(None)) for pair in pairs}
 
     def add_to_sums(own: list[Any], chosen: list[tuple[int, int]]) -> None:
         for a, b in chosen:
-            builder.store(add_product(builder.load(sums[a, b]), own[a], own[b]), sums[a, b])
+            builder.store(add_product(builder, builder.load(sums[a, b]), own[a], own[b]), sums[a, b])
 
     def on_columns(column: Any, mask: Any = None) -> None:
         own = [builder.load(address(space, index(k), column), align=8) for k in range(GAIN + 1)]
-        own[WEIGHTS] = builder.fmul(own[WEIGHTS], spread(keep), flags=_FUSED)
+        own[WEIGHTS] = builder.fmul(own[WEIGHTS], spread(builder, keep, lanes), flags=FUSED)
         for k in range(GROUP):
-            own[WEIGHTS] = add_product(own[WEIGHTS], spread(changes[k]), own[k])
-            coming = address(x, builder.add(rows[k], ahead), column, ir.IntType(8))
-            call("llvm.prefetch.p0", ir.VoidType(), coming, word(0), word(3), word(1))  # data, to be read, into L1
+            own[WEIGHTS] = add_product(builder, own[WEIGHTS], spread(builder, changes[k], lanes), own[k])
+            prefetch(builder, address(x, builder.add(rows[k], ahead), column, ir.IntType(8)))
             place = address(x, rows[k], column, stored)
             if mask is None:
                 values = builder.load(place, align=4)
             else:
                 name = f"llvm.masked.load.v{lanes}{stored.element.intrinsic_name}.p0"
-                values = call(name, stored, place, word(4), mask, stored(None))
+                values = call(builder, name, stored, place, WORD(4), mask, stored(None))
             values = values if stored == vector else builder.fpext(values, vector)
             own[k] = builder.fmul(builder.fsub(values, own[CENTRE]), own[GAIN])
         for k in range(WEIGHTS + 1):
             builder.store(own[k], address(space, index(k), column), align=8)
-        add_to_sums(own, pairs if has_avx512 else pairs[:GROUP])
+        add_to_sums(own, pairs if wide else pairs[:GROUP])
 
     last = builder.and_(builder.sub(features, index(1)), index(-lanes))  # the last vector may reach past a row's end
     with cgutils.for_range_slice(builder, index(0), last, index(lanes)) as (column, _):
         on_columns(column)
-    left_over = spread(builder.sub(features, last))
+    left_over = spread(builder, builder.sub(features, last), lanes)
     on_columns(last, builder.icmp_signed("<", left_over.type(list(range(lanes))), left_over))
-    if not has_avx512:  # all the sums at once would not fit in the registers
+    if not wide:  # all the sums at once would not fit in the registers
         with cgutils.for_range_slice(builder, index(0), features, index(lanes)) as (column, _):
             add_to_sums([builder.load(address(space, index(k), column), align=8) for k in range(GROUP)], pairs[GROUP:])
 
@@ -120,10 +105,10 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     totals = [builder.load(total) for total in sums.values()] + [vector(None)] * (-len(sums) % lanes)
     for _ in range(lanes.bit_length() - 1):
         totals = [
-            builder.fadd(*(shuffle(left, right, range(odd, 2 * lanes, 2)) for odd in (0, 1)))
+            builder.fadd(*(shuffle(builder, left, right, range(odd, 2 * lanes, 2)) for odd in (0, 1)))
             for left, right in zip(totals[::2], totals[1::2], strict=True)
         ]
-    found = {pair: builder.extract_element(totals[k // lanes], word(k % lanes)) for k, pair in enumerate(pairs)}
+    found = {pair: builder.extract_element(totals[k // lanes], WORD(k % lanes)) for k, pair in enumerate(pairs)}
     outputs = cgutils.pack_array(builder, [found[WEIGHTS, k] for k in range(GROUP)])
     gram = [cgutils.pack_array(builder, [found[min(a, b), max(a, b)] for b in range(GROUP)]) for a in range(GROUP)]
     return context.make_tuple(builder, signature.return_type, [outputs, cgutils.pack_array(builder, gram)])

@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from adaline._common.llvm import add_product, has_avx512, spread
+
 BLOCK = 8  # columns; a cache line of float64
 
 
@@ -36,8 +38,7 @@ def _add(typing_context, tile, count, a, b, total):  # type: ignore[no-untyped-d
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     count, a, b = arguments[1:4]
-    vector, fused = ir.VectorType(ir.DoubleType(), BLOCK), ("contract",)
-    lane_zero = ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
+    vector = ir.VectorType(ir.DoubleType(), BLOCK)
     tile, total = 0, 4  # their places among the arguments
 
     def address(position: int, row: Any, column: Any) -> Any:
@@ -49,17 +50,15 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
         return builder.bitcast(address(position, row, column), vector.as_pointer())
 
     # Eight running sums take 8 of AVX-512's 32 registers, but all 16 of AVX2's, which therefore takes four at a time.
-    at_once = BLOCK if "+avx512f" in context.codegen().magic_tuple()[2] else BLOCK // 2
+    at_once = BLOCK if has_avx512(context) else BLOCK // 2
     for first in range(0, BLOCK, at_once):
         columns = [builder.add(a, a.type(first + k)) for k in range(at_once)]
         sums = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in columns]
         with cgutils.for_range(builder, count) as loop:
             right = builder.load(vector_at(tile, loop.index, b), align=8)
             for column, running in zip(columns, sums, strict=True):
-                value = builder.load(address(tile, loop.index, column))
-                left = builder.insert_element(ir.Constant(vector, None), value, ir.IntType(32)(0))
-                product = builder.fmul(builder.shuffle_vector(left, left, lane_zero), right, flags=fused)
-                builder.store(builder.fadd(builder.load(running), product, flags=fused), running)
+                left = spread(builder, builder.load(address(tile, loop.index, column)), BLOCK)
+                builder.store(add_product(builder, builder.load(running), left, right), running)
         for column, running in zip(columns, sums, strict=True):
             place = vector_at(total, column, b)
             builder.store(builder.fadd(builder.load(place, align=8), builder.load(running)), place, align=8)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from adaline._common.alignment import LINE_BYTES
 from adaline._common.jit import inline
+from adaline._common.llvm import prefetch
 from adaline.linear.statistics.rows import Matrix, is_sparse
 
 _PREFETCHED_BYTES = 1024  # by then the processor has seen that a row is read in order, and fetches ahead itself
@@ -64,11 +64,7 @@ def _prefetch(typing_context, array, offset):  # type: ignore[no-untyped-def]  #
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
+        prefetch(builder, builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]]))
         return context.get_dummy_value()
 
     return types.void(array, types.intp), generate

@@ -18,6 +18,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from adaline._common import llvm
 from adaline._common.alignment import aligned
 
 LANES = 16
@@ -45,10 +46,6 @@ def _parts(builder: Any, value: Any) -> tuple[Any, Any]:
 
 def _pair(builder: Any, real: Any, imaginary: Any) -> Any:
     return builder.insert_value(builder.insert_value(_PAIR(None), real, 0), imaginary, 1)
-
-
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), LANES)([int(i) for i in order]))
 
 
 def _addresses(context: Any, builder: Any, kind: Any, array: Any, *indices: Any) -> list[Any]:
@@ -94,7 +91,7 @@ def read(_: Any, spectrum: Any, group: Any) -> Any:
         if spectrum.dtype == types.float32:
             return _pair(builder, builder.load(addresses[0], align=4), _VECTOR(None))
         low, high = (builder.load(address, align=4) for address in addresses)
-        return _pair(builder, *(_shuffle(builder, low, high, range(part, 2 * LANES, 2)) for part in (0, 1)))
+        return _pair(builder, *(llvm.shuffle(builder, low, high, range(part, 2 * LANES, 2)) for part in (0, 1)))
 
     return _LANES(spectrum, types.intp), generate
 
@@ -110,7 +107,7 @@ def write(_: Any, spectrum: Any, group: Any, value: Any) -> Any:
             builder.store(real, addresses[0], align=4)
             return
         for address, order in zip(addresses, np.arange(2 * LANES).reshape(2, -1).T.reshape(2, -1), strict=True):
-            builder.store(_shuffle(builder, real, imaginary, order), address, align=4)
+            builder.store(llvm.shuffle(builder, real, imaginary, order), address, align=4)
 
     return types.void(spectrum, types.intp, value), generate
 
@@ -120,8 +117,7 @@ def spread(_: Any, number: Any) -> Any:
     """A real number in every lane."""
 
     def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), values[0], ir.IntType(32)(0))
-        return _pair(builder, _shuffle(builder, first, first, [0] * LANES), _VECTOR(None))
+        return _pair(builder, llvm.spread(builder, values[0], LANES), _VECTOR(None))
 
     return _LANES(types.float32), generate
 
