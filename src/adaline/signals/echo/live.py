@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaline._common.jit import kernel
 from adaline._common.options import option
+from adaline._common.subnormals import flush_subnormals, restore_mode
 from adaline._common.validation import check_choice, check_number
 from adaline.errors import InputError
 from adaline.signals.echo.compiled import box
@@ -296,7 +297,9 @@ def _exchange(boxed: Any, samples: np.ndarray, scale: float, played: np.ndarray,
         samples[i] *= scale
     counts = pipeline.scalars[0]
     _write_ring(pipeline.reference, counts.samples + counts.skipped, played.reshape(-1, 1))
+    mode = flush_subnormals()
     clean(pipeline, samples)
+    restore_mode(mode)
     for i in range(len(samples) if scale != 1 else 0):
         samples[i] = min(max(np.rint(samples[i] * INT16_SCALE), -INT16_SCALE), INT16_SCALE - 1)
     return True

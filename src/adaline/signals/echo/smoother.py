@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from adaline._common.jit import kernel
+from adaline._common.subnormals import flush_subnormals, restore_mode
 from adaline.signals.echo.blend import blend
 from adaline.signals.echo.compiled import power
 from adaline.signals.echo.delays import MOST_DELAY_SECONDS, Segment, centred, excerpt, find_delay, find_segments
@@ -312,7 +313,7 @@ def _pass(
 ) -> None:
     """Learn from the `teaching` frames in one direction, and forecast every frame's echo and its distortions."""
     state, count, taps = kalman.scalars[0], len(heard), len(kalman.rows) // kalman.channels
-    first = 0 if direction > 0 else count - 1
+    first, mode = 0 if direction > 0 else count - 1, flush_subnormals()
     if fresh:
         restart(kalman, lead)
         state.drift, state.shift = direction * drift, -direction * drift * count / 2
@@ -336,3 +337,4 @@ def _pass(
                 predict(kalman, kalman.weights, distorted[i], ahead + taps, distorted_echoes[ahead // OVERLAP, i])
             state.shift = shift
             rotate(kalman)
+    restore_mode(mode)

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaline._common.jit import uncounted_kernel
+from adaline._common.subnormals import flush_subnormals, restore_mode
 
 MOST_DRIFT = 1.0  # Hz either side of the nominal frequency
 
@@ -315,12 +316,13 @@ def follow_hum(
     oscillator, total, seconds = oscillators[0], measured.shape[1], abs(interval)
     rise, share = np.exp(_FLOOR_RISE * seconds), 1 / seconds / np.sqrt(total / len(responses))
     habits = _SOUND if oscillator.sound else _ELECTRODES
+    mode, done = flush_subnormals(), len(measured)
     for i in range(len(measured)):
         offset = oscillator.frequency - tuning
         oscillator.mistuning += (offset - oscillator.mistuning) * seconds / _TUNING_SECONDS
         if abs(oscillator.mistuning) > _MOST_MISTUNING:
-            oscillator.mistuning = 0.0
-            return i
+            oscillator.mistuning, done = 0.0, i
+            break
         jump = 0.0
         for attempt in range(2):
             _measure(oscillator.phase, offset, responses, measured[i], groups, carrier[i], factors)
@@ -344,4 +346,5 @@ def follow_hum(
         most = 2 * np.pi * _JUMP_DRIFT * seconds
         _steer(oscillator, habits, lead / information, turn / information + max(-most, min(jump, most)), interval)
         frequency[i] = oscillator.frequency
-    return len(measured)
+    restore_mode(mode)
+    return done

@@ -7,6 +7,7 @@ line. A second, wider notch takes that line down to the level around it, as spec
 import numpy as np
 
 from adaline._common.jit import uncounted_kernel
+from adaline._common.subnormals import flush_subnormals, restore_mode
 
 MOST_DEPTH = 0.8  # the share of the lag that the second notch may take: 14 dB
 
@@ -45,6 +46,7 @@ def predict(
     waves: np.ndarray,
 ) -> None:
     """For each boundary of a course, write the `waves` at the boundary two hops later."""
+    mode = flush_subnormals()
     for i in range(len(measured)):
         angle = 2 * np.pi * frequency[i] * interval
         fundamental, step = complex(np.cos(angle), np.sin(angle)), 1 + 0j
@@ -66,3 +68,4 @@ def predict(
                     depth = max(0.0, min(line.height[m] - _FLAT, depth))
                 line.next, line.after_next = line.after_next, wave * step * step
                 waves[i, c, k] = line.after_next + depth * line.lag[0] * step * step
+    restore_mode(mode)
