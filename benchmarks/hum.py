@@ -12,6 +12,7 @@ from harness import ADALINE, Row, best_process, best_time, show
 from scipy.signal import iirnotch, sosfilt, welch
 
 from adaline import HumCanceller, remove_hum
+from adaline.signals.hum.harmonics import SHORT_HOP, FilterBank, hop_length
 
 NOTCH_WIDTH = 4  # Hz; a narrower one misses hum that is slightly off its frequency
 NOTCH_SCRIPT = """
@@ -85,6 +86,16 @@ def stream(process: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
     return seconds / half
 
 
+def bare_block_seconds(block: np.ndarray, rate: int) -> float:
+    """Checking a block and subtracting from it, and its share of the two products that measure and rebuild the hum."""
+    bank = FilterBank(rate, 50, len(harmonics(rate)), hop_length(rate, 50, SHORT_HOP))
+    hops = np.resize(block, (2 * bank.hop, block.shape[1]))
+    waves, repeats = np.tile(bank.demodulate(hops), (2, 1, 1)), range(100)
+    passing = best_time(lambda: [(np.count_nonzero(np.isfinite(block)), block - block) for _ in repeats], 0.05)[0]
+    products = best_time(lambda: [(bank.demodulate(hops), bank.synthesise(waves)) for _ in repeats], 0.05)[0]
+    return (passing + products * len(block) / bank.hop) / len(repeats)
+
+
 def streams() -> Iterator[Row]:
     jobs = {
         "1 channel at 500 Hz, single samples": (1, 500, 1),
@@ -96,7 +107,8 @@ def streams() -> Iterator[Row]:
         blocks = list(humming(channels, 20, rate).reshape(-1, size, channels))
         seconds = min(stream(HumCanceller(rate).process, blocks, rate) for _ in range(3))
         peer_seconds = min(stream(notch_cascade(rate, channels), blocks, rate) for _ in range(3))
-        yield Row(f"`HumCanceller`, {job}", seconds, "SciPy's `sosfilt`", peer_seconds, remark="per block")
+        job, limit = f"`HumCanceller`, {job}", bare_block_seconds(blocks[0], rate)
+        yield Row(job, seconds, "SciPy's `sosfilt`", peer_seconds, limit_seconds=limit, remark="per block")
 
 
 def commands() -> Iterator[Row]:

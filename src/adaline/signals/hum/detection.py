@@ -76,9 +76,9 @@ def _baseband(samples: np.ndarray, sample_rate: float, bank: FilterBank, harmoni
     measured = bank.demodulate(samples)[..., :harmonics].T
     hops = measured.shape[2] // parts
     measured = measured[..., : parts * hops].reshape(len(measured), -1, hops)
-    if turn := bank.frequency * bank.hop / sample_rate % 1:  # a hop is not quite a whole number of periods
-        measured = measured * _unwinding(turn, len(measured), hops)
     amplitudes, _ = as_series(measured.reshape(-1, hops))
+    if turn := bank.frequency * bank.hop / sample_rate % 1:  # a hop is not quite a whole number of periods
+        amplitudes.reshape(measured.shape)[:] *= _unwinding(turn, len(measured), hops)
     power = amplitudes.real**2 + amplitudes.imag**2
     rank = int(_QUIET_SHARE * power.shape[1])
     limit = 6 * np.partition(power, rank, axis=1)[:, rank, None] + np.float32(1e-12)
@@ -89,7 +89,7 @@ def _baseband(samples: np.ndarray, sample_rate: float, bank: FilterBank, harmoni
 def _unwinding(turn: float, harmonics: int, count: int) -> np.ndarray:
     """What stops harmonics whose fundamental makes a `turn` in each hop."""
     fundamental = np.exp(-2j * np.pi * turn * np.arange(count))
-    return np.cumprod(np.broadcast_to(fundamental, (harmonics, 1, count)), axis=0)
+    return np.cumprod(np.broadcast_to(fundamental, (harmonics, 1, count)), axis=0).astype(np.complex64)
 
 
 def _line_evidence(

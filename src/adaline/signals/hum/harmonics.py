@@ -33,7 +33,7 @@ def as_series(amplitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lines × time in single precision, and the units that bring each line within its range."""
     parts = np.ascontiguousarray(amplitudes).view(float)
     units = np.abs(parts).max(axis=1, keepdims=True) + 1e-290
-    return (parts * (1 / units)).astype(np.float32).view(np.complex64), units
+    return np.multiply(parts, 1 / units, out=np.empty(parts.shape, np.float32)).view(np.complex64), units
 
 
 def _order(channels: int) -> Literal["C", "F"]:
@@ -75,9 +75,8 @@ class FilterBank:
         Samples are differenced first, which keeps offsets and slow waves out.
         """
         hop, channels, weights = self.hop, samples.shape[1], self._analysis.view(float)
-        if (
-            len(samples) == 2 * hop and hop <= _SMALL_HOP
-        ):  # one boundary, as a live stream mostly brings, is one product
+        # One boundary, as a live stream mostly brings, is one product.
+        if len(samples) == 2 * hop and (hop <= _SMALL_HOP or channels < _MANY_CHANNELS):
             return np.dot(np.subtract(samples[1:], samples[:-1], dtype=float).T, weights[1:]).view(complex)[None]
         order = _order(channels)
         amplitudes = np.empty((max(len(samples) // hop - 1, 0), channels, 2 * self.harmonics))
@@ -96,8 +95,8 @@ class FilterBank:
 
     def synthesise(self, amplitudes: np.ndarray) -> np.ndarray:
         """The samples × channels from the first boundary to the last."""
-        if len(amplitudes) == 2 and self.hop <= _SMALL_HOP:
-            return np.dot(self._synthesis, np.concatenate((amplitudes[0], amplitudes[1]), axis=1).view(float).T)
+        if len(amplitudes) == 2:  # BLAS is up to three times as quick with the second factor in C order
+            return np.dot(self._synthesis, amplitudes.view(float).transpose(0, 2, 1).reshape(-1, amplitudes.shape[1]))
         ends, channels = np.concatenate([amplitudes[:-1], amplitudes[1:]], axis=2).view(float), amplitudes.shape[1]
         if _order(channels) == "F":
             return (ends.swapaxes(0, 1) @ self._synthesis.T).reshape(channels, -1).T
