@@ -5,6 +5,7 @@ from functools import partial
 
 import adafilt
 import cmsisdsp
+import numba
 import numpy as np
 import padasip
 from harness import Row, best_time, show
@@ -13,11 +14,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 
 from adaline import AdaptiveFilter
+from adaline._common.jit import entry_point
 
 SAMPLES = 163_840
 TEN_MILLISECONDS = 160  # at 16 kHz
 STEP = 0.5
 CMSIS_EPSILON = 1.19209289e-7
+# Multiply-adds for each tap and sample: the output and the update. The automatic step adds the slow filter's output,
+# its gradient, and the response that sets the length of its step.
+GIVEN_SWEEPS, AUTOMATIC_SWEEPS = 2, 5
 
 
 def signals(taps: int, dtype: type, samples: int = SAMPLES) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -35,6 +40,22 @@ def in_chunks(process: Callable, reference: np.ndarray, desired: np.ndarray, chu
 def ours(reference: np.ndarray, desired: np.ndarray, chunk: int, *settings: object) -> np.ndarray:
     adaptive = AdaptiveFilter(*settings)
     return in_chunks(lambda u, d: adaptive.process(u, d)[0], reference, desired, chunk)
+
+
+@numba.njit(nogil=True)
+def nothing(reference: np.ndarray, desired: np.ndarray, outputs: np.ndarray, errors: np.ndarray) -> int:
+    return 0
+
+
+def bare_calls(reference: np.ndarray, desired: np.ndarray, chunk: int) -> np.ndarray:
+    """What is left with no checks and no filter: two new arrays, and the quickest call of a compiled function."""
+    kernel, empty, dtype = entry_point(nothing, *[reference] * 4), np.empty, reference.dtype
+
+    def process(u: np.ndarray, d: np.ndarray) -> np.ndarray:
+        kernel(u, d, outputs := empty(chunk, dtype), empty(chunk, dtype))
+        return outputs
+
+    return in_chunks(process, reference, desired, chunk)
 
 
 def cmsis(reference: np.ndarray, desired: np.ndarray, chunk: int, taps: int) -> np.ndarray:
@@ -127,12 +148,15 @@ def long_filters() -> Iterator[Row]:
             seconds, output = per_sample(ours, reference, desired, chunk, taps, STEP, "nlms", CMSIS_EPSILON)
             peer_seconds, expected = per_sample(cmsis, reference, desired, chunk, taps)
             assert np.allclose(output, expected, atol=2e-3)
-            job, limit = f"`nlms`, {taps:,} taps, float32, {label}", multiply_add_seconds(2 * taps, np.float32)
+            job, bare = f"`nlms`, {taps:,} taps, float32, {label}", per_sample(bare_calls, reference, desired, chunk)[0]
+            sweep = multiply_add_seconds(taps, np.float32, cores=1)
+            limit = bare + GIVEN_SWEEPS * sweep
             yield Row(job, seconds, "cmsisdsp", peer_seconds, limit_seconds=limit, remark="per sample")
             # The automatic step learns otherwise, so the two agree once both have learnt the path.
             seconds, output = per_sample(ours, reference, desired, chunk, taps)
             assert np.allclose(output[-2048:], expected[-2048:], atol=1e-2)
-            yield Row(f"{job}, automatic step", seconds, "cmsisdsp", peer_seconds, remark="per sample")
+            job, limit = f"{job}, automatic step", bare + AUTOMATIC_SWEEPS * sweep
+            yield Row(job, seconds, "cmsisdsp", peer_seconds, limit_seconds=limit, remark="per sample")
 
     reference, desired, _ = signals(256, np.float32, 20_000)
     rows = sliding_window_view(np.r_[np.zeros(255), reference], 256)
@@ -141,7 +165,10 @@ def long_filters() -> Iterator[Row]:
         lambda: padasip.filters.FilterNLMS(256, mu=STEP, eps=1e-3, w="zeros").run(desired, rows)[0]
     )
     assert np.allclose(output, expected, atol=1e-4)
-    job, limit = "`nlms`, 256 taps, float32, whole signal", multiply_add_seconds(512, np.float32)
+    job, limit = (
+        "`nlms`, 256 taps, float32, whole signal",
+        multiply_add_seconds(GIVEN_SWEEPS * 256, np.float32, cores=1),
+    )
     yield Row(job, seconds, "padasip", peer_seconds, 100, limit, "per sample")
 
     for dtype in (np.float32, np.float64):

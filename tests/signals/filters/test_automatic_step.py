@@ -86,6 +86,19 @@ def test_noise_as_loud_as_the_speech_is_cancelled(shared, rule, pole, pauses):
 
 
 @every_rule
+def test_noise_is_cancelled_again_after_the_microphone_was_muted(shared, rule):
+    speech, reductions = soundfile.read(shared / "signals" / "arctic_a0007.wav")[0], []
+    for rng in map(np.random.default_rng, range(5)):
+        source, adaptive = rng.normal(size=len(speech)) * speech.std(), AdaptiveFilter(32, rule=rule)
+        noise = lfilter(system(24, rng), 1, source)
+        for heard in (speech + noise, 0 * noise, 0 * noise, 0 * noise, speech + noise):
+            _, error = adaptive.process(source, heard)
+        reductions.append(decibels(noise, error - speech))
+    print(f"{rule}, after muting: {min(reductions):.1f} to {max(reductions):.1f} dB")
+    assert min(reductions) > 22
+
+
+@every_rule
 def test_a_tone_is_cancelled_without_a_notch_in_the_speech(shared, rule):
     speech = soundfile.read(shared / "signals" / "arctic_a0007.wav")[0]
     phase = 2 * np.pi * 200 / 16_000 * np.arange(len(speech))

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from itertools import product
 
 import numpy as np
 import padasip
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from adaline import AdaptiveFilter, DivergenceError, InputError
+from adaline._common.subnormals import FLUSHES
 
 RULES = ["lms", "nlms", "block", "rls"]
 PATH = [0.5, -0.3, 0.1]
@@ -171,6 +173,17 @@ def test_digital_silence_on_either_side_is_harmless(rule):
     gate = np.repeat([0, 1, 0, 1], 2000)
     for reference, desired in ((noise(8000) * gate, noise(8000, 1)), (noise(8000), noise(8000) * gate)):
         assert abs(AdaptiveFilter(8, rule=rule).process(reference, desired)[1]).max() < 10
+
+
+@pytest.mark.parametrize(("rule", "step"), [*product(["nlms", "block"], [None, 0.5]), ("rls", None)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("level", [1, 30_000])
+def test_a_reference_may_start_as_the_remains_of_a_decay(rule, step, dtype, level):
+    for faint in np.geomspace(np.finfo(dtype).smallest_subnormal, 1e-12, 80):
+        reference = noise(6000) * np.repeat([faint, level, level], 2000)
+        desired = lfilter(PATH, 1, reference) + 0.01 * level * noise(6000, 1)
+        _, error = AdaptiveFilter(16, step, rule).process(reference.astype(dtype), desired.astype(dtype))
+        assert np.isfinite(error).all() and error[-1000:].std() < 0.02 * level, faint
 
 
 @pytest.mark.parametrize("taps", [5, 100, 1500])
@@ -391,3 +404,36 @@ def test_filtered_x_needs_no_step_even_behind_a_long_delay(rule):
 def test_settings_that_do_not_go_together_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@every_rule
+@pytest.mark.parametrize("record", [0, 2])
+def test_refused_first_samples_fix_neither_type_nor_channels(rule, record):
+    adaptive, bad = AdaptiveFilter(2, rule=rule, record_weights=record), np.array([1, 2, 3, np.nan], np.float32)
+    adaptive.weights = [1, 2]
+    with pytest.raises(InputError, match="reference is nan at sample 3"):
+        adaptive.process(bad, bad)
+    assert_allclose(adaptive.filter([1j, 0]), [1j, 2j], atol=1e-12)
+
+
+def test_a_bad_sample_is_placed_in_its_channel():
+    with pytest.raises(InputError, match="sample 1, channel 0"):
+        AdaptiveFilter(2).process([[1, 2], [np.inf, 4]], [1, 2])
+
+
+@pytest.mark.skipif(not FLUSHES, reason="only x86 processors are slow on subnormal numbers")
+@pytest.mark.parametrize(("rule", "step"), [("nlms", None), ("nlms", 0.5), ("block", 1.0), ("block", None)])
+def test_silence_leaves_no_subnormal_numbers_and_the_callers_arithmetic_as_it_was(rule, step):
+    reference, tiny = noise(40_000).astype(np.float32), np.finfo(np.float32).tiny
+    adaptive = AdaptiveFilter(16, step, rule, 1e-6)
+    output, _ = adaptive.process(reference, reference * (np.arange(40_000) < 1000))
+    for values in (output, adaptive.weights):
+        assert not ((values != 0) & (abs(values) < tiny)).any()
+    assert tiny / 2 * 2 == tiny
+
+
+@pytest.mark.parametrize("rule", ["nlms", "block"])
+def test_divergence_leaves_the_callers_arithmetic_as_it_was(rule):
+    with pytest.raises(DivergenceError):
+        AdaptiveFilter(16, 8, rule).process(noise(5000), noise(5000, 1))
+    assert np.finfo(float).tiny / 2 * 2 > 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaline._common.alignment import aligned
 from adaline.signals.echo.compiled import realtime
 from adaline.signals.echo.lanes import LANES
 from adaline.signals.filters.fft import transform, twiddles
@@ -29,7 +30,6 @@ class Stft(NamedTuple):
     sign: np.ndarray  # −1 where it leaves the band's complex conjugate
     frame: np.ndarray
     scrambled: np.ndarray
-    spare: np.ndarray
 
 
 def make_stft(hop: int) -> Stft:
@@ -39,14 +39,14 @@ def make_stft(hop: int) -> Stft:
     window = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
     synthesis_window = window * hop / (window @ window) / bands
     table = twiddles(bands, np.dtype(np.float32))
-    frame, scrambled, spare = np.zeros((3, 2 * bands), np.float32)
+    frame, scrambled = aligned(np.zeros, (2, 2 * bands), np.float32)
     # The transform of a delay of one sample spells out the frequency at each place.
     frame[1] = 1
-    transform(frame, scrambled, spare, table, False)
+    transform(frame, scrambled, table, False)
     angles = np.arctan2(scrambled[bands:], scrambled[:bands])
     place = np.argsort(np.abs(angles)).astype(np.uint32)
     windows = window.astype(np.float32), synthesis_window.astype(np.float32)
-    return Stft(hop, bands, *windows, table, place, -np.sign(angles[place]), frame, scrambled, spare)
+    return Stft(hop, bands, *windows, table, place, -np.sign(angles[place]), frame, scrambled)
 
 
 @realtime
@@ -57,7 +57,7 @@ def analyse(stft: Stft, signal: np.ndarray, end: int, spectrum: np.ndarray) -> N
     _multiply(stft.window[:unwrapped], signal[start:], stft.frame)
     _multiply(stft.window[unwrapped:], signal, stft.frame[unwrapped:])
     stft.frame[len(stft.window) :] = 0
-    transform(stft.frame, stft.scrambled, stft.spare, stft.twiddles, False)
+    transform(stft.frame, stft.scrambled, stft.twiddles, False)
     real, imaginary = stft.scrambled, stft.scrambled[stft.bands :]
     for k in range(stft.bands):
         spectrum[k] = complex(real[stft.place[k]], imaginary[stft.place[k]] * stft.sign[k])
@@ -69,7 +69,7 @@ def invert(stft: Stft, spectrum: np.ndarray) -> None:
     real, imaginary = stft.scrambled, stft.scrambled[stft.bands :]
     for k in range(stft.bands):
         real[stft.place[k]], imaginary[stft.place[k]] = spectrum[k].real, spectrum[k].imag * stft.sign[k]
-    transform(stft.scrambled, stft.frame, stft.spare, stft.twiddles, True)
+    transform(stft.scrambled, stft.frame, stft.twiddles, True)
 
 
 @realtime

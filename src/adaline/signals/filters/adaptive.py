@@ -1,29 +1,25 @@
 """The adaptive filter: an ADALINE fed from a delay line."""
 
 import copy
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy import empty, ndarray  # looking these up in np would add 5% to a call with a short block
 from numpy.typing import ArrayLike
 
-from adaline._common.jit import entry_point
 from adaline._common.options import option
 from adaline._common.text import counted
 from adaline._common.validation import check_choice, check_count, check_number
-from adaline.errors import DivergenceError, InputError
+from adaline.errors import InputError
+from adaline.signals.filters import checks
 from adaline.signals.filters.guard import TOLERANCE
-from adaline.signals.filters.rules import MOST_WEIGHTS, RULES, RuleName
-from adaline.signals.filters.state import DONE, LARGEST_DOUBLE, LARGEST_SINGLE, STATE, Rule, Setup
-from adaline.signals.samples import as_columns, as_samples, check_finite
+from adaline.signals.filters.rules import MOST_WEIGHTS, RULES, Kernel, RuleName, bind
+from adaline.signals.filters.state import DONE, OUT_OF_RANGE, STATE, Rule, Setup
+from adaline.signals.samples import as_columns, as_samples
 
 MOST_HISTORY = 2**27
 
 _MEMORY_TAPS, _LEAST_MEMORY = 100, 1000  # samples that `rls` remembers by default; its excess error is then 0.5%
-
-_Kernel = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], int]
-_ENTRY_POINTS: dict[tuple[Any, ...], Callable[..., int]] = {}
 
 
 class AdaptiveFilter:
@@ -73,7 +69,7 @@ class AdaptiveFilter:
     # Once set, vectors of this type and with these strides go to this kernel with no further checks.
     _plain_dtype: np.dtype | None
     _plain_strides: tuple[int]
-    _plain_kernel: _Kernel
+    _plain_kernel: Kernel
 
     def __init__(
         self,
@@ -91,12 +87,12 @@ class AdaptiveFilter:
         check_choice(option("rule"), rule, tuple(RULES))
         self._rule_name, self._entry = rule, RULES[rule]
         self._taps = check_count(option("taps"), taps, 1, MOST_WEIGHTS)
-        self._check_size(1)
+        checks.check_size(self._rule_name, self._taps, 1)
         every = int(record_weights) if isinstance(record_weights, bool) else record_weights
         self._record_every = check_count(option("record_weights"), every, 0)
-        self._check_applies("forgetting", forgetting)
-        self._check_applies("secondary_path", secondary_path)
-        self._path = None if secondary_path is None else _finite_vector(secondary_path, "secondary path")
+        checks.check_applies(self._rule_name, "forgetting", forgetting)
+        checks.check_applies(self._rule_name, "secondary_path", secondary_path)
+        self._path = None if secondary_path is None else checks.finite_vector(secondary_path, "secondary path")
         self._state = state = np.zeros(1, STATE)
         self._waiting_weights: np.ndarray | None = None
         self._rule: Rule | None = None  # made once the first samples show their type
@@ -107,7 +103,7 @@ class AdaptiveFilter:
         if forgetting is not None:
             state["forgetting"] = check_number(option("forgetting"), forgetting, most=1)
         state["learning"], self.step = True, step
-        self._start = None if weights is None else self._checked_weights(weights)
+        self._start = None if weights is None else checks.checked_weights(weights, self._taps)
         self.reset()
 
     def __copy__(self) -> "AdaptiveFilter":
@@ -133,7 +129,7 @@ class AdaptiveFilter:
 
     @step.setter
     def step(self, step: float | None) -> None:
-        self._check_applies("step", step)
+        checks.check_applies(self._rule_name, "step", step)
         self._step = None if step is None else check_number(option("step"), step, zero=True)
         state, entry = self._state, self._entry
         switched = self._rule is not None and (step is None) != (state["step"][0] < 0)
@@ -168,7 +164,7 @@ class AdaptiveFilter:
 
     @weights.setter
     def weights(self, weights: ArrayLike) -> None:
-        array = self._checked_weights(weights)
+        array = checks.checked_weights(weights, self._taps)
         if self._rule is None:
             self._waiting_weights = array
             return
@@ -226,15 +222,15 @@ class AdaptiveFilter:
         """
         # Short blocks of a running stream must not pay for checks that they plainly pass, nor for a call of `_run`.
         if (
-            type(reference) is type(desired) is np.ndarray
+            type(reference) is type(desired) is ndarray
             and reference.dtype is (dtype := desired.dtype) is self._plain_dtype
             and reference.strides == desired.strides == self._plain_strides
             and len(reference) == (count := len(desired))
             and constellation is None
         ):
-            outputs, errors = np.empty(count, dtype), np.empty(count, dtype)
+            outputs, errors = empty(count, dtype), empty(count, dtype)
             if (status := self._plain_kernel(reference, desired, outputs, errors)) != DONE:
-                self._fail(reference, desired, errors[: status + 1])
+                self._fail(status, reference, desired, errors)
             self._samples += count
             return outputs, errors
         if (desired is None) == (constellation is None):
@@ -244,7 +240,7 @@ class AdaptiveFilter:
             return self._process_checked(reference, as_samples(desired, "desired signal"), None)
         if self._path is not None:
             raise InputError("A constellation cannot be used with a secondary path.")
-        return self._process_checked(reference, None, _finite_vector(constellation, "constellation"))
+        return self._process_checked(reference, None, checks.finite_vector(constellation, "constellation"))
 
     def filter(self, reference: ArrayLike) -> np.ndarray:
         """Filter the next samples with the present weights, and learn nothing. The delay line carries over.
@@ -264,43 +260,16 @@ class AdaptiveFilter:
         finally:
             self.frozen = frozen
 
-    def _check_applies(self, setting: str, value: object) -> None:
-        if value is not None and setting not in self._entry.settings:
-            rules = " or ".join(option("rule", name) for name, entry in RULES.items() if setting in entry.settings)
-            raise InputError(f"{option(setting)} does not apply to {option('rule', self._rule_name)}, but to {rules}.")
-
-    def _check_size(self, channels: int) -> None:
-        size, most = self._taps * channels, self._entry.most_weights
-        if size > most:
-            advice = f" For a longer filter use {option('rule', 'block')}." if most < size <= MOST_WEIGHTS else ""
-            raise InputError(
-                f"{option('rule', self._rule_name)} takes at most {most:,} weights, but {self._taps:,} taps on "
-                f"{counted(channels, 'channel')} make {size:,}.{advice}"
-            )
-
-    def _checked_weights(self, weights: ArrayLike) -> np.ndarray:
-        array = as_samples(weights, "array of weights")
-        if len(array) != self._taps:
-            raise InputError(
-                f"The weights must have a row for each of {counted(self._taps, 'tap')}, not {len(array):,}."
-            )
-        check_finite(array, "array of weights")
-        return array.astype(np.result_type(array, 0.0))
-
     def _process_checked(
         self, reference: np.ndarray, desired: np.ndarray | None, points: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         desired = np.zeros(len(reference), reference.dtype) if desired is None else desired
-        if desired.shape[1:] not in ((), (1,)):
-            raise InputError(f"The desired signal must be one channel, but has shape {desired.shape}.")
-        if len(reference) != len(desired):
-            raise InputError(f"The reference has {len(reference):,} samples, the desired signal {len(desired):,}.")
+        checks.check_shapes(reference, desired)
         channels = as_columns(reference).shape[1]
         dtype = self._working_type(reference, desired, points, channels)
         with np.errstate(over="ignore"):
             reference, desired = np.ascontiguousarray(reference, dtype), np.asarray(desired, dtype).ravel()
-        self._check_range(reference, desired)
-        self._check_size(channels)
+        checks.check_size(self._rule_name, self._taps, channels)
         every, size = self._record_every, self._taps * channels
         if every and (self._samples + len(desired)) // every * size > MOST_HISTORY:
             raise InputError(
@@ -308,17 +277,19 @@ class AdaptiveFilter:
             )
         if not len(desired):
             return desired.copy(), desired.copy()
+        if every:  # the kernel would see a bad sample only after learning from the pieces before it
+            checks.check_range(reference, desired)
         if self._rule is None:
             self._dtype, self._channel_shape = dtype, reference.shape[1:]
             self._rule = self._entry.make(Setup(self._taps, channels, dtype, self._path), self._state)
             if self._waiting_weights is not None:
                 self._rule.set_weights(as_columns(self._waiting_weights))
-        kernel = _bind(dtype, *self._rule.kernel(None if points is None else points.astype(dtype)))
+        kernel = bind(dtype, *self._rule.kernel(None if points is None else points.astype(dtype)))
         if every:
             return self._run_recording(kernel, reference, desired)
         if points is None and not self._channel_shape:
             self._plain_dtype, self._plain_strides, self._plain_kernel = np.dtype(dtype.char), (dtype.itemsize,), kernel
-        return self._run(kernel, reference.ravel(), desired)
+        return self._run(kernel, reference, desired)
 
     def _working_type(
         self, reference: np.ndarray, desired: np.ndarray, points: np.ndarray | None, channels: int
@@ -340,67 +311,38 @@ class AdaptiveFilter:
             raise InputError("This filter began on real signals. Reset it before passing complex numbers.")
 
     def _run_recording(
-        self, kernel: _Kernel, reference: np.ndarray, desired: np.ndarray
+        self, kernel: Kernel, reference: np.ndarray, desired: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         results, start, every = np.empty((2, len(desired)), self._dtype), 0, self._record_every
         while start < len(desired):
             piece = slice(start, start := start + every - self._samples % every)
-            results[:, piece] = self._run(kernel, reference[piece].ravel(), desired[piece])
+            results[:, piece] = self._run(kernel, reference[piece], desired[piece])
             if self._samples % every == 0:
                 self._history.append(self.weights)
         return results[0], results[1]
 
-    def _run(self, kernel: _Kernel, reference: np.ndarray, desired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _run(self, kernel: Kernel, reference: np.ndarray, desired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outputs, errors = np.empty_like(desired), np.empty_like(desired)
-        if (status := kernel(reference, desired, outputs, errors)) != DONE:
-            self._fail(reference, desired, errors[: status + 1])
+        if (status := kernel(reference.ravel(), desired, outputs, errors)) != DONE:
+            self._fail(status, reference, desired, errors)
         self._samples += len(desired)
         return outputs, errors
 
-    def _check_range(self, reference: np.ndarray, desired: np.ndarray) -> None:
-        most = LARGEST_SINGLE if desired.dtype.char in "fF" else LARGEST_DOUBLE
-        for name, signal in (("reference", reference), ("desired signal", desired)):
-            parts = signal.view(signal.real.dtype)
-            if parts.size and not -most <= parts.min() <= parts.max() <= most:
-                check_finite(signal, name)
-                raise InputError(
-                    f"The {name} has samples above {most:g}, whose squares overflow {signal.dtype}. Scale it down."
-                )
-
-    def _fail(self, reference: np.ndarray, desired: np.ndarray, errors: np.ndarray) -> NoReturn:
-        """A kernel has stopped, at bad samples or else because learning diverged."""
-        self._check_range(reference, desired)
+    def _fail(self, status: int, reference: np.ndarray, desired: np.ndarray, errors: np.ndarray) -> NoReturn:
+        """A kernel has refused the samples, or stopped because learning diverged."""
         assert self._rule is not None
-        sample, step, stable = self._samples + len(errors) - 1, self._step, self._rule.stable_step()
+        if status == OUT_OF_RANGE:
+            if not self._samples:  # refused samples must not fix the type
+                weights = self._waiting_weights
+                self.reset()
+                self._waiting_weights = weights
+            checks.check_range(reference, desired)
+        sample, stable = self._samples + status, self._rule.stable_step()
         if self._path is not None:  # the path's delay lets the steps pile up before their effect is heard
             stable /= 1 + 2 * len(self._path) / self._taps
         self.reset()
-        if step is None:
-            advice = f"Raise {option('forgetting')} or {option('epsilon')}."
-        else:
-            advice = f"Steps below {stable:.3g} are stable here" if step >= stable else "The reference was too faint"
-            advice += "" if step >= stable else " for this step and epsilon"
-            advice += "; with no step given, it is chosen for you."
-        with np.errstate(over="ignore"):
-            curve = np.abs(errors).astype(float) ** 2
-        raise DivergenceError(f"The filter diverged at sample {sample:,}. {advice}", stable, curve)
-
-
-def _bind(dtype: np.dtype, kernel: Any, *arguments: Any) -> _Kernel:
-    """A rule's kernel, waiting for the signals. Its types follow from `dtype` and from which arguments are None."""
-    key = (kernel, dtype, *(argument is None for argument in arguments))
-    if key not in _ENTRY_POINTS:
-        _ENTRY_POINTS[key] = entry_point(kernel, *arguments, *np.zeros((4, 1), dtype))
-    return partial(_ENTRY_POINTS[key], *arguments)
+        raise checks.divergence(sample, self._step, stable, errors[: status + 1])
 
 
 def _any_complex(*arrays: np.ndarray | None) -> bool:
     return any(array is not None and array.dtype.kind == "c" for array in arrays)
-
-
-def _finite_vector(values: ArrayLike, name: str) -> np.ndarray:
-    array = as_samples(values, name)
-    if array.ndim != 1 or not len(array):
-        raise InputError(f"The {name} must be a list of at least one number, but has shape {array.shape}.")
-    check_finite(array, name)
-    return array.copy()

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from adaline._common.alignment import aligned
 from adaline._common.jit import uncounted_kernel
+from adaline._common.subnormals import flush_subnormals, restore_mode
 from adaline.errors import DIVERGENCE_FACTOR
 from adaline.signals.filters import supervision
 from adaline.signals.filters.fft import transform, twiddles
@@ -18,17 +20,20 @@ from adaline.signals.filters.guard import automatic_epsilon
 from adaline.signals.filters.mixing import share
 from adaline.signals.filters.slow import precondition
 from adaline.signals.filters.state import (
+    BEGIN,
     DESIRED,
     DIRECTION,
     DONE,
     FADE,
     FAST,
     FAST_ERROR,
+    FAST_OUTPUT,
     GRADIENT,
     OUT_OF_RANGE,
     RESPONSE,
     SAMPLE_ROWS,
     SLOW,
+    SLOW_OUTPUT,
     TINY,
     WEIGHT_ROWS,
     WEIGHTED_ERROR,
@@ -36,14 +41,15 @@ from adaline.signals.filters.state import (
     clear,
     copy,
     in_range,
+    least_energy,
     nearest,
 )
 from adaline.signals.filters.supervision import Energy
+from adaline.signals.filters.vectors import LANES
 
 _BIN_FLOOR = 0.01  # of the mean over bins: a step in a near-empty bin leaks into the full ones
 _REFERENCE = DIRECTION + 1  # the row of the spectra that follows those of the weights
-_TOTAL, _SIGNAL, _PRODUCT, _SPARE, _WINDOW_ROWS = -4, -3, -2, -1, 4  # after the channels' windows
-_SLOW_OUTPUT = SAMPLE_ROWS  # a further row of the samples
+_TOTAL, _SIGNAL, _WINDOW_ROWS = -2, -1, 2  # after the channels' windows
 _SMOOTH, _LATEST = range(2)  # rows of the powers in each bin
 
 
@@ -61,9 +67,9 @@ class Block:
         bins, partitions = block * (2 if self._unit else 1), -(-setup.taps // block)
         supervision.start(state, setup.taps, block)
         self._weights = np.zeros((WEIGHT_ROWS, setup.channels, setup.taps + 2), setup.dtype)
-        self._samples = np.zeros((_SLOW_OUTPUT + 1, block + 1), setup.dtype)
-        self._spectra = np.zeros((_REFERENCE + 1, setup.channels, partitions, 2 * bins), real)
-        self._windows = np.zeros((setup.channels + _WINDOW_ROWS, 2 * bins), real)
+        self._samples = aligned(np.zeros, (SAMPLE_ROWS, BEGIN + max(block, LANES)), setup.dtype)
+        self._spectra = aligned(np.zeros, (_REFERENCE + 1, setup.channels, partitions, 2 * bins), real)
+        self._windows = aligned(np.zeros, (setup.channels + _WINDOW_ROWS, 2 * bins), real)
         self._powers, self._table = np.zeros((2, bins)), twiddles(bins, real)
 
     def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
@@ -128,7 +134,7 @@ def _respond(
     for channel in range(spectra.shape[1]):
         for p in range(spectra.shape[2]):
             _multiply_add(windows[_TOTAL], spectra[row, channel, p], spectra[_REFERENCE, channel, newest - p], False)
-    transform(windows[_TOTAL], windows[_SIGNAL], windows[_SPARE], table, True)
+    transform(windows[_TOTAL], windows[_SIGNAL], table, True)
     width = windows.shape[1]
     start, unscale = position + width // (2 if unit is None else 4), windows.dtype.type(2 / width)
     for i in range(len(outputs)):
@@ -157,6 +163,7 @@ def _filter_blocks(
     """
     if not (in_range(reference) and in_range(desired)):
         return OUT_OF_RANGE
+    mode, status = flush_subnormals(), DONE
     state, (_, channels, partitions, width), done = states[0], spectra.shape, 0
     block, learning, automatic = state.period, state.learning, state.step < 0
     guarded = state.tolerance > 0 and points is None
@@ -168,14 +175,14 @@ def _filter_blocks(
                 _put(windows[channel], block + position, reference[done:], count, unit)
             else:
                 _put(windows[channel], block + position, reference[done * channels + channel :: channels], count, unit)
-            transform(windows[channel], spectra[_REFERENCE, channel, newest], windows[_SPARE], table, False)
-        here, slow = slice(done, done + count), samples[_SLOW_OUTPUT, :count]
+            transform(windows[channel], spectra[_REFERENCE, channel, newest], table, False)
+        here, slow = slice(done, done + count), samples[SLOW_OUTPUT, BEGIN + position : BEGIN + position + count]
         targets, outputs, errors = desired[here], all_outputs[here], all_errors[here]
         _respond(outputs, position, spectra, FAST, newest, windows, table, unit)
         if automatic:
             _respond(slow, position, spectra, SLOW, newest, windows, table, unit)
         if automatic and learning:
-            supervision.steer(state, samples, targets, outputs, errors, outputs, slow, points, None)
+            supervision.steer(state, samples, position, targets, outputs, errors, samples[FAST_OUTPUT], points, None)
         else:
             if automatic:
                 for i in range(count):
@@ -184,20 +191,22 @@ def _filter_blocks(
                 errors[i] = (targets[i] if points is None else nearest(points, outputs[i])) - outputs[i]
             if not learning:  # samples that must not be learnt from have no error
                 for row in range(SAMPLE_ROWS):
-                    clear(samples[row, position + 1 : position + 1 + count])
+                    clear(samples[row, BEGIN + position : BEGIN + position + count])
             else:
-                supervision.watch(state, samples, targets, outputs, errors, points)
+                supervision.watch(state, samples, position, targets, outputs, errors, points)
         done += count
         state.position = (position + count) % block
         if state.position == 0:
             if learning and not _learn(weights, samples, spectra, windows, powers, table, state, guarded, unit):
-                return done - 1
+                status = done - 1
+                break
             state.origin = (newest + 1) % partitions
             for channel in range(channels):
                 for start in range(0, width, 2 * block):
                     copy(windows[channel, start:], windows[channel, start + block :], block)
                     clear(windows[channel, start + block : start + 2 * block])
-    return DONE
+    restore_mode(mode)
+    return status
 
 
 @uncounted_kernel
@@ -232,26 +241,24 @@ def _learn(
     """Take the step for a finished block. Return whether the error is still within bounds."""
     block, bins, automatic, reference = state.period, powers.shape[1], state.step < 0, Energy(0.0, 0.0)
     if not (guarded or automatic):
-        wanted = supervision.measure(samples[DESIRED], block, reference).total
+        wanted = supervision.measure(samples[DESIRED, BEGIN - 1 :], block, reference).total
         state.peak_desired = max(state.peak_desired * (1 - FADE * block), wanted)
         if (
-            not supervision.measure(samples[FAST_ERROR], block, reference).total
+            not supervision.measure(samples[FAST_ERROR, BEGIN - 1 :], block, reference).total
             <= DIVERGENCE_FACTOR * state.peak_desired + TINY
         ):
             return False
     level = _measure_reference(spectra, powers)
-    if level < TINY:
+    if level < least_energy(samples):
         return True
     # Each partition's window spans two blocks.
     epsilon = state.epsilon if state.epsilon >= 0 else 2 * block * spectra.shape[2] * automatic_epsilon(state)
     floor, step = _BIN_FLOOR * level + epsilon, 1.0 if automatic else state.step
     errors, imaginary, smooth = windows[_TOTAL], windows[_TOTAL, bins:], powers[_SMOOTH]
-    if automatic:
-        supervision.weigh_errors(state, samples)
     for row in range(1 + automatic):
         clear(windows[_SIGNAL])
-        _put(windows[_SIGNAL], block, samples[FAST_ERROR if row == FAST else WEIGHTED_ERROR, 1:], block, unit)
-        transform(windows[_SIGNAL], errors, windows[_SPARE], table, False)
+        _put(windows[_SIGNAL], block, samples[FAST_ERROR if row == FAST else WEIGHTED_ERROR, BEGIN:], block, unit)
+        transform(windows[_SIGNAL], errors, table, False)
         if row == FAST:
             for k in range(bins):
                 gain = step / (smooth[k] + floor)
@@ -266,7 +273,7 @@ def _learn(
         if automatic:
             precondition(state, weights)
             _transform_weights(DIRECTION, weights, spectra, windows, table, state, unit)
-            _respond(samples[RESPONSE, 1:], 0, spectra, DIRECTION, state.origin, windows, table, unit)
+            _respond(samples[RESPONSE, BEGIN:], 0, spectra, DIRECTION, state.origin, windows, table, unit)
             supervision.review(state, weights, samples, reference)
         else:
             supervision.review_given_step(state, weights, samples, guarded)
@@ -286,13 +293,13 @@ def _correlate_errors(
     unit: complex | None,
 ) -> None:
     """Correlate the spectrum in the total row with the reference. That is the fast step, or the slow gradient."""
-    block, real, product, signal = state.period, windows.dtype.type, windows[_PRODUCT], windows[_SIGNAL]
+    block, real, signal = state.period, windows.dtype.type, windows[_SIGNAL]
     keep, unscale = real(state.keep**block), real(2 / len(signal))
     for channel in range(spectra.shape[1]):
         for p in range(spectra.shape[2]):
-            clear(product)
-            _multiply_add(product, spectra[_REFERENCE, channel, state.origin - p], windows[_TOTAL], True)
-            transform(product, signal, windows[_SPARE], table, True)
+            clear(signal)
+            _multiply_add(signal, spectra[_REFERENCE, channel, state.origin - p], windows[_TOTAL], True)
+            transform(signal, signal, table, True)
             fast, gradient = weights[FAST, channel, p * block :], weights[GRADIENT, channel, p * block + 1 :]
             for i in range(min(block, state.taps - p * block)):
                 if row == FAST:
@@ -316,4 +323,4 @@ def _transform_weights(
         for p in range(spectra.shape[2]):
             clear(windows[_SIGNAL])
             _put(windows[_SIGNAL], 0, weights[row, channel, p * block :], min(block, state.taps - p * block), unit)
-            transform(windows[_SIGNAL], spectra[row, channel, p], windows[_SPARE], table, False)
+            transform(windows[_SIGNAL], spectra[row, channel, p], table, False)

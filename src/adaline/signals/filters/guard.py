@@ -1,9 +1,11 @@
 """The guard, which turns an output down when it would make the signal louder, and the automatic epsilon."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from adaline._common.jit import uncounted_kernel
-from adaline.signals.filters.state import FADE, TINY, power, real_product
+from adaline.signals.filters.groups import Group, follow, follow_peak
+from adaline.signals.filters.state import LATEST
+from adaline.signals.filters.vectors import inner, where
 
 TOLERANCE = 0.1  # with the automatic step, the error stays within 0.4 dB of the desired signal
 _GUARD_RATE = 1 / 256  # the share of a recent power that each sample renews; over fewer, chance would trip the guard
@@ -18,59 +20,31 @@ _FLOOR = 1e-3  # at least
 _CAUTION = 0.05  # while the error is as loud as the desired signal usually is
 
 
-class Levels(NamedTuple):
-    """The guard's part of the state, which a loop over samples can hold in registers."""
-
-    tolerance: float
-    peak: float
-    margin: float
-    product: float
-    output: float
-    desired: float
-
-
 @uncounted_kernel
-def read(state: Any) -> Levels:
-    return Levels(
-        state.tolerance,
-        state.peak_desired,
-        state.latest_margin,
-        state.recent_product,
-        state.recent_output,
-        state.recent_desired,
+def judge(state: Any, group: Group, outputs: Any, desired: Any) -> Any:
+    """For each sample, the largest gain on the output that would have kept the recent error within the tolerance."""
+    loudness, wanted, errors, keep = (
+        inner(outputs, outputs),
+        inner(desired, desired),
+        desired - outputs,
+        1 - _GUARD_RATE,
     )
-
-
-@uncounted_kernel
-def write(state: Any, levels: Levels) -> None:
-    _, state.peak_desired, state.latest_margin, state.recent_product, state.recent_output, state.recent_desired = levels
-
-
-@uncounted_kernel
-def judge(levels: Levels, output: Any, desired: Any) -> tuple[float, Levels]:
-    """The largest gain on the output that would have kept the recent error within the tolerance, and the new levels."""
-    loudness, wanted, keep = power(output), power(desired), 1 - _GUARD_RATE
-    peak = max(levels.peak * (1 - FADE), wanted)
-    if loudness > _BURST * peak:
-        return 0.0, levels
-    gain, allowed = 1.0, 2 * levels.product + levels.tolerance * levels.desired
-    if levels.margin <= 0 and allowed < levels.output:
-        gain = max(allowed, 0.0) / levels.output
-    return gain, Levels(
-        levels.tolerance,
-        peak,
-        (1 - _LATEST_RATE) * levels.margin + (_RECOVERED * wanted - power(desired - output) - TINY),
-        keep * levels.product + (_GUARD_RATE * real_product(output, desired) + TINY),
-        keep * levels.output + (_GUARD_RATE * loudness + TINY),
-        keep * levels.desired + (_GUARD_RATE * wanted + TINY),
-    )
+    burst = loudness > _BURST * follow_peak(group, state.loudest_desired, wanted)  # these add nothing to the levels
+    proof = where(burst, 0, _RECOVERED * wanted - inner(errors, errors))
+    allowance = where(burst, 0, 2 * inner(outputs, desired) + state.tolerance * wanted)
+    margin, _ = follow(group, state.latest_margin, 1 - _LATEST_RATE, proof)
+    allowed, _ = follow(group, state.allowed_output, keep, _GUARD_RATE * allowance)
+    output, _ = follow(group, state.recent_output, keep, _GUARD_RATE * where(burst, 0, loudness))
+    follow(group, state.recent_desired, keep, _GUARD_RATE * wanted)
+    gain = where(output > allowed, where(allowed > 0, allowed / output, 0), 1)
+    return where(burst, 0, where(margin > 0, 1, gain))
 
 
 @uncounted_kernel
 def is_lost(state: Any, error: float, desired: float) -> bool:
     """Whether weights do far worse than none, given the energies of their error and the desired signal in a period."""
     most = 1.0 if state.surging else (_LOST if state.step >= 0 else _LOST_FAST) * (1 + state.tolerance)
-    return not error <= most * max(desired, state.period * state.recent_desired)
+    return not error <= most * max(desired, state.period * state.recent_desired[LATEST])
 
 
 @uncounted_kernel
@@ -78,5 +52,5 @@ def automatic_epsilon(state: Any) -> float:
     """For one tap. It is large where the reference is far quieter than usual and the error is not."""
     if not state.seen:
         return 0.0
-    noise = _CAUTION * min(state.recent_error, state.recent_desired) / state.desired_power
+    noise = _CAUTION * min(state.noise[LATEST], state.recent_desired[LATEST]) / state.desired_power
     return state.reference_power * (_FLOOR / state.seen + noise)

@@ -14,12 +14,15 @@ import numpy as np
 
 from adaline._common.alignment import aligned
 from adaline._common.jit import uncounted_kernel
+from adaline._common.subnormals import flush_subnormals, restore_mode
 from adaline.errors import DIVERGENCE_FACTOR
 from adaline.signals.filters import supervision, sweeps
+from adaline.signals.filters.groups import Group, give
 from adaline.signals.filters.guard import automatic_epsilon
 from adaline.signals.filters.mixing import share
 from adaline.signals.filters.slow import precondition
 from adaline.signals.filters.state import (
+    BEGIN,
     DIRECTION,
     DONE,
     FADE,
@@ -29,11 +32,13 @@ from adaline.signals.filters.state import (
     RESPONSE,
     SAMPLE_ROWS,
     SLOW,
+    SLOW_OUTPUT,
     TINY,
     WEIGHTED_ERROR,
     Setup,
     clear,
     in_range,
+    least_energy,
     nearest,
     power,
 )
@@ -43,17 +48,17 @@ from adaline.signals.filters.vectors import (
     LANES,
     add_multiple,
     correlate,
-    first,
+    first_lanes,
     load,
+    pick,
     rest,
     store,
+    where,
     zeros,
 )
 
-# The rows that follow the samples, for one group. Lag products take 16 places for each sample.
-_LAGS, _PLAIN_LAGS, _RATES, _ERRORS, _GAINS, _FROZEN, _SLOW, _PLAYED_FAST, _PLAYED_SLOW = range(
-    SAMPLE_ROWS, SAMPLE_ROWS + 9
-)
+# The rows that follow the samples. The first five are for one group, and lag products take 16 places for each sample.
+_LAGS, _PLAIN_LAGS, _RATES, _ERRORS, _GAINS, _FROZEN, _PLAYED_FAST, _PLAYED_SLOW = range(SAMPLE_ROWS, SAMPLE_ROWS + 8)
 
 _FAST_STEP = 0.8  # of the automatic step's fast filter; 1 learns only a little faster, and is much noisier
 _FIRST_CAUTION = 0.5  # shortens the first steps, as a first sample near zero would throw the weights far off
@@ -81,7 +86,7 @@ class LeastMeanSquares:
         state["normalised"], state["history"], state["origin"] = self.normalised, history, history
         rows, width = PLAIN_LINE if path is None else PLAYED + 1, (history + _SLACK + period + _OVERRUN) & -LANES
         self._memory = aligned(np.zeros, (rows, setup.channels, width), setup.dtype)
-        self._samples = aligned(np.zeros, (_PLAYED_SLOW + 1, LANES * (LANES + 1)), setup.dtype)
+        self._samples = aligned(np.zeros, (_PLAYED_SLOW + 1, BEGIN + LANES * LANES), setup.dtype)
 
     def kernel(self, points: np.ndarray | None) -> tuple[Any, ...]:
         automatic = True if self._state["step"][0] < 0 else None
@@ -126,7 +131,8 @@ def _filter_samples(
     """See `Rule.kernel`. Numba compiles each combination of the optional arguments without the unused branches."""
     if not (in_range(reference) and in_range(desired)):
         return OUT_OF_RANGE
-    state, done, taken = states[0], 0, 0
+    mode, status = flush_subnormals(), DONE
+    state, done, taken, watched = states[0], 0, 0, 0
     taps, learning, guarded = state.taps, state.learning, state.tolerance > 0 and points is None
     supervised = automatic is not None or (state.normalised and state.epsilon < 0)
     if not learning:
@@ -160,31 +166,51 @@ def _filter_samples(
         if not learning:
             state.origin += count
             continue
-        if automatic is not None:
-            frozen, slow = samples[_FROZEN, lane:], samples[_SLOW, lane:]
-            if path is None:
-                supervision.steer(state, samples, targets, outputs, errors, frozen, slow, points, None)
-            else:
-                loudspeaker = samples[_PLAYED_FAST, lane:], samples[_PLAYED_SLOW, lane:]
-                supervision.steer(state, samples, targets, outputs, errors, frozen, slow, points, loudspeaker)
-                for i in range(count):
-                    errors[i] = targets[i] - sweeps.play(memory[PLAYED, 0], path, newest + lane + i, outputs[i])
-        else:
-            if supervised:
-                supervision.watch(state, samples, targets, outputs, errors, points)
-            if not guarded:
-                state.peak_desired = max(state.peak_desired * (1 - count * FADE), wanted)
-                if not missed <= DIVERGENCE_FACTOR * state.peak_desired + TINY:
-                    return done - count + _first_above(errors, DIVERGENCE_FACTOR * state.peak_desired / count)
+        if automatic is None and not guarded:
+            state.peak_desired = max(state.peak_desired * (1 - count * FADE), wanted)
+            if not missed <= DIVERGENCE_FACTOR * state.peak_desired + TINY:
+                status = done - count + _first_above(errors, DIVERGENCE_FACTOR * state.peak_desired / count)
+                break
         state.position += count
         if lane + count == LANES:
             sweeps.update(state, memory, samples[_GAINS], LANES)
             state.regrouped = False
+        if supervised and (state.position == state.period or done == len(desired)):
+            here, watched = slice(watched, done), done
+            _supervise(
+                state, memory, samples, desired[here], all_outputs[here], all_errors[here], automatic, points, path
+            )
         if state.position == state.period:
             if supervised:
                 _review(state, memory, samples, automatic, guarded)
             state.origin, state.position = state.origin + state.period, 0
-    return DONE
+    restore_mode(mode)
+    return status
+
+
+@uncounted_kernel
+def _supervise(
+    state: Any,
+    memory: np.ndarray,
+    samples: np.ndarray,
+    targets: np.ndarray,
+    outputs: np.ndarray,
+    errors: np.ndarray,
+    automatic: bool | None,
+    points: np.ndarray | None,
+    path: np.ndarray | None,
+) -> None:
+    """Guard and mix the latest outputs. Several groups at once are quicker, as they need not wait for each other."""
+    position = state.position - len(targets)
+    if automatic is None:
+        supervision.watch(state, samples, position, targets, outputs, errors, points)
+    elif path is None:
+        supervision.steer(state, samples, position, targets, outputs, errors, samples[_FROZEN], points, None)
+    else:
+        loudspeaker = samples[_PLAYED_FAST], samples[_PLAYED_SLOW]
+        supervision.steer(state, samples, position, targets, outputs, errors, samples[_FROZEN], points, loudspeaker)
+        for i in range(len(targets)):
+            errors[i] = targets[i] - sweeps.play(memory[PLAYED, 0], path, state.origin + position + i, outputs[i])
 
 
 @uncounted_kernel
@@ -209,16 +235,17 @@ def _step_through(
         if path is not None:
             played = _corrected(played, samples[_ERRORS, past], samples, _PLAIN_LAGS, past, keep)
     for i in range(len(targets)):
-        k, output, target = np.uint64(lane + i), first(fast), targets[i]
+        k, output, target = np.uint64(lane + i), pick(fast, 0), targets[i]
+        place = np.uint64(BEGIN + state.position + i)
         if points is not None:
-            slow = samples[_SLOW, k] if steering else output
+            slow = samples[SLOW_OUTPUT, place] if steering else output
             target = nearest(points, slow + state.usual_mix * (output - slow))
         error = target - output
         if path is not None:
-            samples[_PLAYED_FAST, k] = first(played)
+            samples[_PLAYED_FAST, place] = pick(played, 0)
             # The automatic step learns from the error that its present weights would have left.
             if not steering:
-                output = first(played)
+                output = pick(played, 0)
                 error = cast(target - sweeps.play(memory[PLAYED, 0], path, state.origin + state.position + i, output))
             played = _corrected(played, error, samples, _PLAIN_LAGS, k, keep)
         fast = _corrected(fast, error, samples, _LAGS, k, keep)
@@ -235,26 +262,24 @@ def _corrected(outputs: Any, error: Any, samples: np.ndarray, lags: int, k: int,
     if keep != 1:
         later = add_multiple(nothing, keep, later)
     return add_multiple(
-        later, error, add_multiple(nothing, samples[_RATES, k], rest(load(samples[lags], np.int64(k) * LANES)))
+        later, error, add_multiple(nothing, samples[_RATES, k], load(samples[lags], np.int64(k) * LANES + 1))
     )
 
 
 @uncounted_kernel
 def _choose_rates(state: Any, samples: np.ndarray, lane: int, count: int, automatic: bool | None) -> None:
     """Write each sample's step, as divided by the energy for `nlms`."""
-    real, lags, rates = samples.real.dtype.type, samples[_LAGS], samples[_RATES]
+    lags, rates = samples[_LAGS], samples[_RATES]
     if automatic is None and not state.normalised:
         state.peak_energy *= 1 - count * FADE
         for k in range(lane, lane + count):
             rates[k], state.peak_energy = state.step, max(state.peak_energy, lags[k * LANES].real)
         return
-    if not lane:
+    if not state.position:
         state.present_epsilon = state.epsilon if state.epsilon >= 0 else state.taps * automatic_epsilon(state)
-    step, epsilon = real(state.step if automatic is None else _FAST_STEP), real(state.present_epsilon)
-    for k in range(LANES):
-        if k >= lane:
-            energy = lags[k * LANES].real
-            rates[k] = step / (energy + epsilon) if energy > np.finfo(real).tiny else 0
+    step, energies = state.step if automatic is None else _FAST_STEP, first_lanes(lags) + state.present_epsilon
+    divided = where(energies > least_energy(samples), step / energies, 0)
+    give(Group(0, 0, lane, LANES), zeros(rates) + divided, rates)  # earlier samples may have had another step
     if state.epsilon < 0 and state.reference_power < np.sqrt(TINY):  # no level is known yet
         for k in range(lane, lane + count):
             rates[k] /= 1 + _FIRST_CAUTION * state.taps / (state.position - lane + k + 1) ** 2
@@ -265,14 +290,15 @@ def _respond_at_start(
     state: Any, memory: np.ndarray, samples: np.ndarray, line: int, start: int, automatic: bool | None
 ) -> Any:
     """The group's outputs before its steps. With the automatic step, keep them and the slow filter's."""
-    fast = sweeps.outputs_of(memory, FAST, line, start, state.taps)
-    if automatic is not None:
-        slow = sweeps.outputs_of(memory, SLOW, line, start, state.taps)
-        if not state.learning:
-            return add_multiple(slow, share(state), add_multiple(fast, -1, slow))
-        if line == LINE:
-            store(samples[_FROZEN], 0, fast)
-        store(samples[_SLOW if line == LINE else _PLAYED_SLOW], 0, slow)
+    if automatic is None:
+        return sweeps.outputs_of(memory, FAST, line, start, state.taps)
+    fast, slow = sweeps.fast_and_slow_outputs(memory, line, start, state.taps)
+    if not state.learning:
+        return slow + share(state) * (fast - slow)
+    place = BEGIN + (state.position & -LANES)
+    if line == LINE:
+        store(samples[_FROZEN], place, fast)
+    store(samples[SLOW_OUTPUT if line == LINE else _PLAYED_SLOW], place, slow)
     return fast
 
 
@@ -293,13 +319,12 @@ def _review(state: Any, memory: np.ndarray, samples: np.ndarray, automatic: bool
     if automatic is None:
         supervision.review_given_step(state, memory, samples, guarded)
         return
-    supervision.weigh_errors(state, samples)
-    errors = samples[WEIGHTED_ERROR, 1:]
+    errors = samples[WEIGHTED_ERROR, BEGIN:]
     for channel in range(memory.shape[1]):
         line, gradient = memory[LINE, channel], memory[GRADIENT, channel]
         for j in range(0, state.taps, LANES):
             store(gradient, j + 1, correlate(zeros(line), errors, line[np.uint64(start + j) :], state.period))
     precondition(state, memory)
     for i in range(0, state.period, LANES):
-        store(samples[RESPONSE], i + 1, sweeps.outputs_of(memory, DIRECTION, LINE, start + i, state.taps))
+        store(samples[RESPONSE], BEGIN + i, sweeps.outputs_of(memory, DIRECTION, LINE, start + i, state.taps))
     supervision.review(state, memory, samples, reference)

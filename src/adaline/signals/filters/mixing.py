@@ -13,7 +13,9 @@ import numpy as np
 from numba.extending import register_jitable
 
 from adaline._common.jit import uncounted_kernel
-from adaline.signals.filters.state import TINY, clipped
+from adaline.signals.filters.groups import Group, follow
+from adaline.signals.filters.state import LATEST, TINY, clipped
+from adaline.signals.filters.vectors import where
 
 # The mix
 _LEAD = 2.0  # the fast filter alone is used while the slow one's error has this many times its power
@@ -49,13 +51,21 @@ _VARYING = 0.25  # mean change in the log of that level; rumbling noise stays un
 @register_jitable
 def share(state: Any) -> float:
     """The fast filter's share of the next output."""
-    return 1.0 if state.lead > 0 and state.trusted else float(state.usual_mix)
+    return 1.0 if state.lead[LATEST] > 0 and state.trusted else float(state.usual_mix)
 
 
 @uncounted_kernel
-def next_lead(lead: float, fast: float, slow: float) -> float:
-    """Given the powers of a sample's errors."""
-    return (1 - _LEAD_RATE) * lead + (slow - _LEAD * fast - TINY)
+def leads(state: Any, group: Group, fast: Any, slow: Any) -> Any:
+    """Whether the fast filter is far ahead at each sample, given the powers of both filters' errors."""
+    lead, _ = follow(group, state.lead, 1 - _LEAD_RATE, slow - _LEAD * fast)
+    return lead > 0
+
+
+@uncounted_kernel
+def mixed(state: Any, leading: Any, fast: Any, slow: Any) -> Any:
+    """A group's outputs, each with the fast filter's `share`."""
+    apart = fast - slow
+    return slow + where(leading, (1.0 if state.trusted else 0.0) * apart, state.usual_mix * apart)
 
 
 @uncounted_kernel

@@ -68,6 +68,7 @@ def learn(
     least = state.least_noise * (1 + state.period / _LEAST_NOISE_SAMPLES)
     state.least_noise = min(least, usual) if least else usual
     step = state.uncertainty / (1 + state.uncertainty * curvature / state.slope)
+    step = min(step, np.finfo(weights.real.dtype).max)  # which a faint reference can pass
     share = min(step * information, 1.0)  # of the weights' error that the step removes
     renewal = clipped(share, state.period / max(_MEMORY_PER_WEIGHT * size, _LEAST_MEMORY), 1.0)
     agreement, change = step * _descend(state, weights, step, renewal), step * (step * state.slope)

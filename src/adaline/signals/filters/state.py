@@ -9,14 +9,22 @@ from adaline._common.jit import uncounted_kernel
 # What a kernel returns, unless it is the sample at which learning diverged.
 DONE, OUT_OF_RANGE = -1, -2
 LARGEST_SINGLE, LARGEST_DOUBLE = 1e15, 1e150  # samples whose squares can be summed over the longest filter
+FAINTEST_SINGLE, FAINTEST_DOUBLE = 1e-15, 1e-60  # of a reference; learning from less would overflow the steps
 TINY = 1e-290
 NOISE_RATE = 1 / 32  # the share of the error's power that each sample renews; quick enough for the onset of a word
 FADE = 2.0**-16  # the share of a long-term power that each sample renews; some seconds of sound
+MUTE = 256  # samples of digital silence in the desired signal, beyond the filter's length, that no echo path explains
 
 # The rows of the weights of `lms`, `nlms` and `block`, each of channels × taps. A given step uses only the first.
 FAST, SLOW, DIRECTION, GRADIENT, MEAN_CHANGE, WEIGHT_ROWS = range(6)
-# The rows of their samples since the last review. Place 0 holds the last sample before it.
-DESIRED, FAST_ERROR, FROZEN_ERROR, SLOW_ERROR, NOISE, PRECISION, WEIGHTED_ERROR, RESPONSE, SAMPLE_ROWS = range(9)
+# The rows of their samples since the last review. They begin on a cache line, after the last sample before the review.
+DESIRED, FAST_OUTPUT, SLOW_OUTPUT, FAST_ERROR, FROZEN_ERROR, SLOW_ERROR = range(6)
+PRECISION, WEIGHTED_ERROR, RESPONSE, SAMPLE_ROWS = range(6, 10)
+BEGIN = 16
+
+# A running level has two values: after the latest sample, and at the start of that sample's group. See `groups.py`.
+LATEST, AT_GROUP = range(2)
+_LEVEL = (float, (2,))
 
 # A record, since Numba takes microseconds to work out the type of a named tuple on each call.
 _FIELDS = [
@@ -44,12 +52,15 @@ _FIELDS = [
     ("desired_power", float),
     ("peak_energy", float),
     ("peak_desired", float),
-    # Recent powers
-    ("recent_error", float),
-    ("recent_desired", float),
-    ("recent_output", float),
-    ("latest_margin", float),  # above 0 while the error is far below the desired signal
-    ("recent_product", float),  # of the output and the desired signal
+    ("silence", np.int64),  # samples for which the desired signal has been exactly 0, though the reference was not
+    # Running levels
+    ("noise", _LEVEL),  # the recent power of the error; with the automatic step, of the slow filter's
+    ("recent_desired", _LEVEL),
+    ("recent_output", _LEVEL),
+    ("allowed_output", _LEVEL),  # the power up to which that output would have kept the error within the tolerance
+    ("latest_margin", _LEVEL),  # above 0 while the error is far below the desired signal
+    ("loudest_desired", _LEVEL),  # the peak of single samples
+    ("lead", _LEVEL),  # above 0 while the fast filter's error is far lower than the slow one's
     # Means over the last few reviews
     ("mean_error", float),  # of the slow filter
     ("mean_roughness", float),  # of that error
@@ -65,7 +76,6 @@ _FIELDS = [
     ("usual_mix", float),  # the fast filter's share of the output that was best over the last few reviews
     ("mix_product", float),  # the two sums whose ratio gives it
     ("mix_power", float),
-    ("lead", float),  # above 0 while the fast filter's error is far lower
     ("evidence", float),  # in nats, that its weights are better
     ("doubt", float),  # in samples, for which its error was low though its weights were worse
     ("grace", float),  # samples for which that does not count
@@ -76,8 +86,10 @@ _FIELDS = [
     ("variation", float),  # of that level
     # Recursive least squares
     ("weighted", bool),  # by the inverse of the noise
+    ("recent_error", float),
     ("scale", float),
     ("growth", float),
+    ("next_checked", np.int64),  # the weight whose variance is bounded next
 ]
 STATE = np.dtype((np.record, np.dtype(_FIELDS, align=True)))
 
@@ -133,6 +145,12 @@ def in_range(values: np.ndarray) -> bool:
     for i in range(len(values)):
         bad |= not (abs(values[i].real) <= most) & (abs(values[i].imag) <= most)
     return not bad
+
+
+@uncounted_kernel
+def least_energy(values: np.ndarray) -> float:
+    """A reference of this type with less energy counts as silence."""
+    return (FAINTEST_SINGLE if np.finfo(values.real.dtype).bits == 32 else FAINTEST_DOUBLE) ** 2
 
 
 @uncounted_kernel

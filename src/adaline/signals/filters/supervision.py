@@ -11,27 +11,33 @@ import numpy as np
 
 from adaline._common.jit import uncounted_kernel
 from adaline.signals.filters import guard, mixing, slow
+from adaline.signals.filters.groups import follow, give, group_at, take
 from adaline.signals.filters.state import (
+    BEGIN,
     DESIRED,
     FADE,
     FAST,
     FAST_ERROR,
+    FAST_OUTPUT,
     FROZEN_ERROR,
     MEAN_CHANGE,
-    NOISE,
+    MUTE,
     NOISE_RATE,
     PRECISION,
     RESPONSE,
     SLOW,
     SLOW_ERROR,
+    SLOW_OUTPUT,
     TINY,
     WEIGHT_ROWS,
     WEIGHTED_ERROR,
     clipped,
+    least_energy,
     nearest,
     power,
     real_product,
 )
+from adaline.signals.filters.vectors import LANES, inner, load, store, where, zeros
 
 _MEAN_SAMPLES = 64.0  # over which the means of the last few reviews are taken
 _MOST_CORRELATION = 0.99  # of successive samples; whitening then spans 46 dB, which float32 can bear
@@ -65,72 +71,77 @@ def set_weights(weights: np.ndarray, values: np.ndarray) -> None:
 def watch(
     state: Any,
     samples: np.ndarray,
+    position: int,
     targets: np.ndarray,
     outputs: np.ndarray,
     errors: np.ndarray,
     points: np.ndarray | None,
 ) -> None:
-    """With a given step: note the next samples of the period, and guard their outputs."""
-    place, guarded = state.position + 1, state.tolerance > 0 and points is None
-    desired, fast_errors, noise = samples[DESIRED, place:], samples[FAST_ERROR, place:], state.recent_error
-    levels = guard.read(state)
-    for i in range(len(outputs)):
-        target = targets[i] if points is None else outputs[i] + errors[i]
-        desired[i], fast_errors[i] = target, errors[i]
-        noise = (1 - NOISE_RATE) * noise + (NOISE_RATE * power(errors[i]) + TINY)
-        trust, levels = guard.judge(levels, outputs[i], target)
-        if trust < 1 and guarded:
-            outputs[i] *= trust
-            errors[i] = target - outputs[i]
-    state.recent_error = noise
-    guard.write(state, levels)
+    """With a given step: note samples, which start at a `position` in the period, and guard their outputs."""
+    count = len(outputs)
+    for start in range(position & -LANES, position + count, LANES):
+        group = group_at(start, position, count)
+        output, error = take(group, outputs, samples[FAST_OUTPUT]), take(group, errors, samples[FAST_ERROR])
+        target = take(group, targets, samples[DESIRED]) if points is None else output + error
+        store(samples[DESIRED], group.place, target)
+        follow(group, state.noise, 1 - NOISE_RATE, NOISE_RATE * inner(error, error))
+        gain = guard.judge(state, group, output, target)
+        if state.tolerance > 0 and points is None:
+            give(group, gain * output, outputs)
+            give(group, target - gain * output, errors)
 
 
 @uncounted_kernel
 def steer(
     state: Any,
     samples: np.ndarray,
+    position: int,
     targets: np.ndarray,
     outputs: np.ndarray,
     errors: np.ndarray,
     frozen: np.ndarray,
-    slow: np.ndarray,
     points: np.ndarray | None,
     played: tuple[np.ndarray, np.ndarray] | None,
 ) -> None:
-    """With the automatic step: note the next samples of the period, and replace the fast filter's outputs by the mix.
+    """With the automatic step: note samples, and replace the fast filter's outputs by the mix.
 
-    `frozen` holds the outputs of its weights of some samples ago. With `played`, those two signals are mixed instead.
+    The slow filter's outputs are in their row of `samples`. The row `frozen` holds those of the fast filter's weights
+    of some samples ago. With `played`, those two rows are mixed instead.
     """
-    rows, real, noise, lead = samples[:, state.position + 1 :], samples.real.dtype.type, state.recent_error, state.lead
-    levels, usual_mix, leading_mix = guard.read(state), real(state.usual_mix), real(state.trusted)
-    for i in range(len(outputs)):
-        fast, mix = outputs[i], leading_mix if lead > 0 else usual_mix
-        output = slow[i] + mix * (fast - slow[i])
-        target = targets[i] if points is None else nearest(points, output)
-        trust, levels = guard.judge(levels, output, target)
+    count, tiny = len(outputs), np.finfo(samples.real.dtype).tiny
+    if points is not None:  # the present mix depends on the errors, so the usual one makes the decisions
+        targets = errors
+        for i in range(count):
+            settled = samples[SLOW_OUTPUT, BEGIN + position + i]
+            targets[i] = nearest(points, settled + state.usual_mix * (outputs[i] - settled))
+    for start in range(position & -LANES, position + count, LANES):
+        group = group_at(start, position, count)
+        target, fast = take(group, targets, samples[DESIRED]), take(group, outputs, samples[FAST_OUTPUT])
+        place, settled_outputs = group.place, load(samples[SLOW_OUTPUT], group.place)
+        fast_error, slow_error = target - fast, target - settled_outputs
+        store(samples[FAST_ERROR], place, fast_error)
+        store(samples[SLOW_ERROR], place, slow_error)
+        store(samples[FROZEN_ERROR], place, target - load(frozen, place))
+
+        # The slow filter's errors are divided by their recent power. Samples with no error do not count.
+        slow_power = inner(slow_error, slow_error)
+        _, noise = follow(group, state.noise, 1 - NOISE_RATE, NOISE_RATE * slow_power)
+        precision = where(noise > tiny, where(slow_power > 0, 1 / noise, 0), 0)
+        store(samples[PRECISION], place, zeros(targets) + precision)
+        store(samples[WEIGHTED_ERROR], place, precision * slow_error)
+
+        leading = mixing.leads(state, group, inner(fast_error, fast_error), slow_power)
+        output = mixing.mixed(state, leading, fast, settled_outputs)
+        gain = guard.judge(state, group, output, target)
         if played is not None:
-            output = played[1][i] + mix * (played[0][i] - played[1][i])
-        if trust < 1 and points is None:
-            output *= real(trust)
-        fast_error, slow_error = target - fast, target - slow[i]
-        rows[DESIRED, i], rows[FAST_ERROR, i], rows[SLOW_ERROR, i] = target, fast_error, slow_error
-        rows[FROZEN_ERROR, i] = target - frozen[i]
-        outputs[i], errors[i] = output, target - output
-        noise = (1 - NOISE_RATE) * noise + (NOISE_RATE * power(slow_error) + TINY)
-        rows[NOISE, i], lead = noise, mixing.next_lead(lead, power(fast_error), power(slow_error))
-    state.recent_error, state.lead = noise, lead
-    guard.write(state, levels)
-
-
-@uncounted_kernel
-def weigh_errors(state: Any, samples: np.ndarray) -> None:
-    """Divide the slow filter's errors by their recent power. Samples with no error do not count."""
-    real = samples.real.dtype.type
-    for i in range(state.period):
-        noise, error = samples[NOISE, i + 1].real, samples[SLOW_ERROR, i + 1]
-        precision = real(1) / noise if (noise > np.finfo(real).tiny) & (error != 0) else real(0)
-        samples[PRECISION, i + 1], samples[WEIGHTED_ERROR, i + 1] = precision, precision * error
+            output = mixing.mixed(state, leading, load(played[0], place), load(played[1], place))
+        if points is None:
+            output = gain * output
+        give(group, output, outputs)
+        give(group, target - output, errors)
+    if points is not None:
+        for i in range(count):
+            errors[i] = nearest(points, outputs[i]) - outputs[i]
 
 
 @uncounted_kernel
@@ -165,15 +176,16 @@ def review_given_step(state: Any, weights: np.ndarray, samples: np.ndarray, guar
 def review(state: Any, weights: np.ndarray, samples: np.ndarray, reference: Energy) -> None:
     """Compare the two filters, and let the slow one learn. The response is the delay line times its direction."""
     period, nothing, (desired, fast) = state.period, Energy(TINY, 0.0), _note_desired(state, samples)
-    error, frozen = measure(samples[SLOW_ERROR], period, nothing), measure(samples[FROZEN_ERROR], period, nothing)
-    samples[SLOW_ERROR, 0], samples[FROZEN_ERROR, 0] = samples[SLOW_ERROR, period], samples[FROZEN_ERROR, period]
+    slow_errors, frozen_errors = samples[SLOW_ERROR, BEGIN - 1 :], samples[FROZEN_ERROR, BEGIN - 1 :]
+    error, frozen = measure(slow_errors, period, nothing), measure(frozen_errors, period, nothing)
+    slow_errors[0], frozen_errors[0] = slow_errors[period], frozen_errors[period]
     product = difference = precision = curvature = 0.0
     for i in range(period):
-        apart = samples[SLOW_ERROR, i + 1] - samples[FAST_ERROR, i + 1]
-        product += real_product(samples[SLOW_ERROR, i + 1], apart)
+        apart = samples[SLOW_ERROR, BEGIN + i] - samples[FAST_ERROR, BEGIN + i]
+        product += real_product(samples[SLOW_ERROR, BEGIN + i], apart)
         difference += power(apart)
-        precision += samples[PRECISION, i + 1].real
-        curvature += samples[PRECISION, i + 1].real * power(samples[RESPONSE, i + 1])
+        precision += samples[PRECISION, BEGIN + i].real
+        curvature += samples[PRECISION, BEGIN + i].real * power(samples[RESPONSE, BEGIN + i])
 
     rate, white = min(period / _MEAN_SAMPLES, 0.5), _whitened(reference, state.correlation) / (1 - state.correlation**2)
     state.mean_energy += rate * (white * state.taps - state.mean_energy)
@@ -197,10 +209,14 @@ def review(state: Any, weights: np.ndarray, samples: np.ndarray, reference: Ener
         _scale_row(state, weights, MEAN_CHANGE, MEAN_CHANGE, 0.0)
         if changed:
             slow.start_afresh(state)
-    elif reference.total and 0 < state.slope < np.inf and curvature < np.inf:
+    elif reference.total > least_energy(samples) and 0 < state.slope < np.inf and curvature < np.inf:
         slow.learn(state, weights, white / (weights.shape[1] * period) * precision, curvature, independence, rate)
     if guard.is_lost(state, fast, desired):
         _scale_row(state, weights, FAST, SLOW, 1.0)
+    state.silence = 0 if desired > TINY else state.silence + period * (reference.total > 0)
+    if state.silence > state.taps + MUTE:  # a muted microphone has taught nothing about the noise or the system
+        state.uncertainty = state.least_noise = 0.0
+        _scale_row(state, weights, MEAN_CHANGE, MEAN_CHANGE, 0.0)
 
 
 @uncounted_kernel
@@ -208,8 +224,8 @@ def _note_desired(state: Any, samples: np.ndarray) -> tuple[float, float]:
     """Return the energies of the desired signal and of the fast filter's error."""
     desired = error = TINY
     for i in range(state.period):
-        desired += power(samples[DESIRED, i + 1])
-        error += power(samples[FAST_ERROR, i + 1])
+        desired += power(samples[DESIRED, BEGIN + i])
+        error += power(samples[FAST_ERROR, BEGIN + i])
     state.desired_power = state.desired_power * (1 - state.period * FADE) + desired
     return desired, error
 

@@ -11,16 +11,17 @@ from adaline._common.delta_rule import respond
 from adaline._common.jit import uncounted_kernel
 from adaline.signals.filters.state import (
     FAST,
+    SLOW,
     WEIGHT_ROWS,
     copy,
 )
 from adaline.signals.filters.vectors import (
     LANES,
-    add,
     add_multiple,
     add_term,
     correlate,
     correlate_lanes,
+    correlate_two,
     load,
     store,
     zeros,
@@ -60,6 +61,15 @@ def outputs_of(memory: np.ndarray, row: int, line: int, start: int, taps: int) -
 
 
 @uncounted_kernel
+def fast_and_slow_outputs(memory: np.ndarray, line: int, start: int, taps: int) -> tuple[Any, Any]:
+    outputs = zeros(memory[FAST, 0]), zeros(memory[SLOW, 0])
+    for channel in range(memory.shape[1]):
+        signal = memory[line, channel, np.uint64(start) :]
+        outputs = correlate_two(outputs, memory[FAST, channel], memory[SLOW, channel], signal, taps)
+    return outputs
+
+
+@uncounted_kernel
 def lag_products(lags: np.ndarray, memory: np.ndarray, line: int, start: int, taps: int, regrouped: bool) -> None:
     """For each sample k of the group, write ``uₖᴴuₖ₊ₘ`` to lane m. Lane 0 is the energy.
 
@@ -80,12 +90,12 @@ def lag_products(lags: np.ndarray, memory: np.ndarray, line: int, start: int, ta
             store(known, j, correlate_lanes(left, right, j))
         after = correlate(zeros(lags), left[whole:], right[whole:], taps - whole)
         for j in range(LANES, whole, LANES):
-            after = add(after, load(known, j))
+            after = after + load(known, j)
         for k in range(LANES):  # one sum runs backward and one forward, side by side
             back, begun = LANES - 1 - k, channel > 0 or k >= LANES // 2
             before = add_term(before, left, right, back)
-            store(lags, back * LANES, add(before, load(lags, back * LANES)) if begun else before)
-            store(lags, k * LANES, add(after, load(lags, k * LANES)) if begun else after)
+            store(lags, back * LANES, before + load(lags, back * LANES) if begun else before)
+            store(lags, k * LANES, after + load(lags, k * LANES) if begun else after)
             after = add_term(after, left, right, taps + k)
 
 
