@@ -188,7 +188,7 @@ class Survey:
     def learn_columns(self, schema: Schema, statistics: ColumnStatistics, notes: list[str]) -> Schema:
         columns = list(schema.columns)
         for (kind, places, _), own in zip(self._kinds, statistics.kinds, strict=True):
-            learnt = kind.learn([columns[place] for place in places], own, self._fill, notes)
+            learnt = kind.learn([columns[place] for place in places], own, self._fill, len(schema.classes or ()), notes)
             for place, column in zip(places, learnt, strict=True):
                 columns[place] = column
         if sum(len(column.features) for column in columns) > MAX_FEATURES:

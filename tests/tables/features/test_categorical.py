@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -30,7 +32,8 @@ def test_what_training_never_saw_has_the_average_effect(tmp_path, weights):
     assert_allclose(model.predict({"a": [1.0, 1.0], "kind": ["new", None]}), average)
 
 
-def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks):
+def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks, monkeypatch):
+    monkeypatch.setattr("adaline.tables.features.categorical.SHARED_CATEGORIES", 0)
     towns = [f"t{i:03}" for i in range(150) for _ in range(9 if i >= 50 else 3)]
     y = [float(town >= "t050") * int(town[1:]) for town in towns]
     model = train_table({"town": towns, "y": y}, alpha=0)
@@ -38,9 +41,21 @@ def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks):
     assert_allclose(model.predict({"town": ["t149", "t001", "elsewhere"]}), [149, 0, 0], atol=1e-9)
 
 
-def test_ten_thousand_categories_make_a_small_model():
-    towns = np.char.add("t", (np.arange(40_000) % 10_000).astype(str))
-    assert len(train_table({"town": towns, "y": np.arange(40_000.0)}, features="town").features) == 101
+def test_every_country_has_its_own_effect():
+    countries, effects = np.arange(2000) % 250, RANDOM.normal(size=250)
+    table = {"country": np.char.add("c", countries.astype(str)), "y": effects[countries]}
+    assert train_table(table, cv=3).summary["cv"]["r2"] > 0.99
+
+
+@pytest.mark.parametrize(("classes", "full_rows", "room"), [(0, 4000, 60), (2, 4000, 60), (4, 4000, 20), (0, 1000, 30)])
+def test_columns_share_the_room_for_further_categories(monkeypatch, classes, full_rows, room):
+    monkeypatch.setattr("adaline.tables.features.categorical.SHARED_CATEGORIES", 60)
+    monkeypatch.setattr("adaline.tables.features.categorical._ROWS_WITH_FULL_ROOM", full_rows)
+    rows = np.arange(4000)
+    table = {name: np.char.add("t", (rows % count).astype(str)) for name, count in {"rare": 900, "common": 110}.items()}
+    model = train_table(table | {"y": rows % (classes or 7)}, task="classify" if classes else "regress", alpha=1)
+    kept = Counter(feature.partition("=")[0] for feature in model.features)
+    assert kept == {"common": 110, "rare": 100 + room - 10 + 1}
 
 
 @pytest.mark.parametrize(

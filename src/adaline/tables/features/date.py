@@ -193,7 +193,9 @@ class DateColumn(Column):
         return DateStatistics(readings, needs_order(values.data).sum(axis=0) > 0, missing.sum(axis=0))
 
     @classmethod
-    def learn(cls, columns: Sequence[Self], statistics: DateStatistics, fill: bool, notes: list[str]) -> list[Self]:
+    def learn(
+        cls, columns: Sequence[Self], statistics: DateStatistics, fill: bool, classes: int, notes: list[str]
+    ) -> list[Self]:
         learnt = []
         for column, readings, unordered, gaps in zip(
             columns, statistics.readings, statistics.needs_order, statistics.gaps, strict=True

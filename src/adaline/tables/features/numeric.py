@@ -70,7 +70,9 @@ class NumericColumn(Column):
         return NumericStatistics(sums, weights, gaps, binary)
 
     @classmethod
-    def learn(cls, columns: Sequence[Self], statistics: NumericStatistics, fill: bool, notes: list[str]) -> list[Self]:
+    def learn(
+        cls, columns: Sequence[Self], statistics: NumericStatistics, fill: bool, classes: int, notes: list[str]
+    ) -> list[Self]:
         means, gaps = (statistics.sums * reciprocal(statistics.weights)).tolist(), statistics.gaps.tolist()
         if counts := {column.name: count for column, count in zip(columns, gaps, strict=True) if count}:
             notes.append(f"Missing numbers were filled with the mean, and flagged: {named_with_counts(counts)}.")
