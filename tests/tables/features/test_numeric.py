@@ -103,3 +103,7 @@ def test_the_headers_of_further_tables_are_no_rows(path):
 def test_codes_with_a_word_stay_codes():
     zips = ["02139", "10027", "94110"] * 133 + ["No home"]
     assert train_table({"zip": zips, "y": Y}).features == ["zip=02139", "zip=10027", "zip=94110", "zip=No home"]
+
+
+def test_the_missing_values_of_stata(path):
+    assert train_table(written(path, {".a": [5], ".b": [9]})).features == ["a", "a=(missing)", "b"]

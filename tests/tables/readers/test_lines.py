@@ -235,8 +235,10 @@ def test_aligned_columns_may_hold_names_of_two_words(saved, late):
         ("", "{}::F::25", ["column1", "column2", "column3"], []),
         ("Body weight   Brain weight\n", "{}      8.1", ["Body weight", "Brain weight"], []),
         ("'a','b c'\n", "'{}','2'", ["a", "b c"], []),
+        ("# A tibble\n  a b\n <chr> <dbl>\n", "{} x 2.5", ["column1", "a", "b"], [1, 3]),
+        ("     make    mpg\n", "{}.   Audi   17", ["column1", "make", "mpg"], []),
     ],
-    ids=["formats", "station", "buoy", "merged cells", "colons", "aligned names", "single quotes"],
+    ids=["formats", "station", "buoy", "merged cells", "colons", "aligned names", "single quotes", "tibble", "Stata"],
 )
 def test_habits_of_agencies_and_instruments(saved, above, row, names, passed):
     read = contents(saved(above + "".join(row.format(i * 7 % 23) + "\n" for i in range(20))))

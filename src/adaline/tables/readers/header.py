@@ -15,7 +15,7 @@ from adaline.tables.readers.values import is_number
 _UNIT = re.compile(
     r"(?i:units?:?|utc|deg\w*|celsius|percent|hours?|min|sec(ond)?s?|days?|yr|met(er|re)s?|volts?|pp[mb]|psi|rpm|"
     r"usd|eur|lbs?|ft|mph|mol|bar|mbar|[yMdhs:/-]{8,})|[kcmµunMGh]?(m|g|s|l|L|V|A|W|Wh|J|N|Pa|Hz|K|C|F|dB)[23²³]?|"
-    r"[(\[].*[)\]]|.{0,8}[%°].{0,3}|\w{1,4}/[\w^²³/]{1,5}|[$€£]"
+    r"[(\[].*[)\]]|<\w+>|.{0,8}[%°].{0,3}|\w{1,4}/[\w^²³/]{1,5}|[$€£]"
 )
 _PROSE = re.compile(r"(?i).*(: |=).*|.*[,.:]|(\S+ +){5}.*|(by|made|created|generated|exported|written|copyright) .*")
 _YEAR, _THOUSANDS = re.compile(r"19\d\d|20[0-4]\d"), re.compile(r"\d{4}")
@@ -131,7 +131,7 @@ class HeaderFinder:
 
     def _unnamed_column(self) -> int | None:
         """Where a header that is one cell short has no name: over row names, as R writes it, or over a last label."""
-        names = [row.cells[0] for row in self.body if row.line >= self.data_line]
+        names = [row.cells[0].rstrip(".") for row in self.body if row.line >= self.data_line]  # Stata counts 1., 2.
         if 0 not in self.shape.numeric or not names:
             return 0
         counter = len(set(names)) == len(names) and all(map(str.isdigit, names))

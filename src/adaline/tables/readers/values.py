@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ _GAPS = frozenset(
         "*****",
         "'-",  # a dash that a spreadsheet has marked as text
     ]
-).union(token.lower() for token in MISSING_TOKENS)
+).union((token.lower() for token in MISSING_TOKENS), (f".{letter}" for letter in ascii_lowercase))  # Stata has .a to .z
 
 
 @lru_cache(2**14)  # finding the layout asks about the same cells many times
