@@ -1,5 +1,6 @@
 """Tables that the commands write. Users' text in them stays text in a spreadsheet."""
 
+import io
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -47,7 +48,8 @@ def csv_writer(path: str | None) -> Iterator[Callable[[Mapping[str, Any]], None]
             frame = pl.DataFrame({as_text(name): values for name, values in columns.items()}, nan_to_null=True)
             # An empty line would be dropped by most readers, and every later row would shift.
             empty = '""' if frame.width == 1 else ""
-            stream.write(frame.write_csv(include_header=first, null_value=empty).encode())
+            frame.write_csv(text := io.BytesIO(), include_header=first, null_value=empty)
+            stream.write(text.getbuffer())
             first = False
 
         yield write

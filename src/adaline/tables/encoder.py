@@ -37,10 +37,11 @@ class Encoder:
         features = len(self.schema.features)
         return max(1, _PIECE_VALUES // features, min(least, 4 * _PIECE_VALUES // features))
 
-    def pieces(self, values: Values) -> Iterator[Values]:
-        if is_sparse(values.numbers) and not self.schema.is_expanded:
-            return iter([values])
-        return (values.rows(span) for span in spans(len(values), self.piece_rows()))
+    def pieces(self, values: Values, outputs: int = 1) -> Iterator[Values]:
+        """`outputs` is how many values will be computed for each row."""
+        rows = len(values) if is_sparse(values.numbers) and not self.schema.is_expanded else self.piece_rows()
+        rows = max(1, min(rows, _PIECE_VALUES // outputs))
+        return iter([values]) if rows == len(values) else (values.rows(span) for span in spans(len(values), rows))
 
     def __call__(self, values: Values, among: np.ndarray | None = None) -> tuple[Block, Skipped]:
         """The usable rows, of those in the mask `among`, and a count of the others."""

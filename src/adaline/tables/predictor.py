@@ -118,7 +118,7 @@ class Predictor:
             request, encoder = _keeping(request, table, kept), Encoder(schema, request)
             for chunk in read([table, *sources[1:]], options, request, reading.progress):
                 report.notes += chunk.notes
-                for values in encoder.pieces(chunk):
+                for values in encoder.pieces(chunk, len(self.model.bias)):
                     block, skipped = encoder(values)
                     report.rows += len(block.y)
                     report.skipped += skipped

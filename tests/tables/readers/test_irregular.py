@@ -33,11 +33,12 @@ def split(path, odd_text):
 
 
 @pytest.mark.parametrize(("separator", "end"), [(",", "\n"), ("\t", "\r\n"), ("::", "\n"), (", ", "\n")])
-@settings(max_examples=150)
+@pytest.mark.parametrize("quote", "\"'")
+@settings(max_examples=80)
 @given(odd=st.dictionaries(st.integers(0, ROWS - 1), st.sampled_from(ODD_LINES), max_size=4))
-def test_sifting_changes_nothing(tmp_path_factory, separator, end, odd):
+def test_sifting_changes_nothing(tmp_path_factory, separator, end, quote, odd):
     def text(lines):
-        return "".join(line + "\n" for line in lines).replace(",", separator).replace("\n", end)
+        return "".join(line + "\n" for line in lines).replace(",", separator).replace("\n", end).replace('"', quote)
 
     regular = [f'"v {row}",{row},{row % 7}.5,1' if row % 3 else f"w,{row},,2" for row in range(ROWS)]
     (path := tmp_path_factory.getbasetemp() / "sifted.csv").write_bytes(text([HEADER, *regular]).encode())
@@ -71,3 +72,20 @@ def test_a_late_row_may_be_shorter_than_any_of_the_first(saved):
     assert train_table(saved("\n".join(["y,a,b,c,d", *lines, ""])), target="y").summary["rows"] == 2000
     lines[1500] = "Part two,of three"
     assert train_table(saved("\n".join(["y,a,b,c,d", *lines, ""])), target="y").summary["rows"] == 1999
+
+
+@pytest.mark.parametrize(
+    ("under_header", "written", "searches"),
+    [("", "{},{},{}", 1), ("m,kg,s\n", "{},{},{}", 2), ("", "'{}','{}','{}'", 2), ("", '"{},0","{},0","{},0"', 2)],
+)
+def test_a_further_file_shares_the_layout_only_if_it_is_alike(tmp_path, monkeypatch, under_header, written, searches):
+    rows = [(a, b, 1 + 2 * a + 3 * b) for a in range(10) for b in range(5)]
+    (first := tmp_path / "1.csv").write_text("a,b,y\n" + "".join(f"{a}.0,{b}.0,{y}.0\n" for a, b, y in rows))
+    (second := tmp_path / "2.csv").write_text(
+        f"a,b,y\n{under_header}" + "".join(f"{written}\n".format(*r) for r in rows)
+    )
+    found, find = [], delimited._find_dialect
+    monkeypatch.setattr(delimited, "_find_dialect", lambda file: found.append(file.name) or find(file))
+    model = train_table([first, second], alpha=0)
+    assert (model.summary["rows"], len(found)) == (100, searches)
+    np.testing.assert_allclose(model.weights[0], [2, 3])

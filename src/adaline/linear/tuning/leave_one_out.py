@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from adaline._common.threads import thread_map
 from adaline.linear.model import Multiclass
 from adaline.linear.plan import GROUPED_VALUES
 from adaline.linear.problem import Problem
@@ -14,6 +15,7 @@ from adaline.linear.statistics.rows import ArraySource, Block, Rows, spans
 from adaline.linear.tuning.ridge_path import RidgePath
 
 _MOST_WIDE_ROWS = 2_000  # decomposing the products of this many rows takes a second or two
+_THREADED_FEATURES = 64  # a smaller decomposition is mostly Python, which threads cannot share
 _PIECE_VALUES = 2**18  # in each of the arrays that a piece of rows needs
 _MOST_JUDGED_NEURONS = 32  # of one problem; a shared alpha is judged on a spread of them
 
@@ -81,7 +83,10 @@ class LeaveOneOut:
     def of(problems: Sequence[Problem], rows: Rows, targets: Targets, unit: float) -> LeaveOneOut:
         """If a problem has no Gram matrix, `rows` must come from `in_memory`."""
         if all(problem.statistics.has_gram or problem.idle for problem in problems):
-            return LeaveOneOut([RidgePath.from_statistics(problem) for problem in problems], targets, unit)
+            if len(problems) == 1 or problems[0].features < _THREADED_FEATURES:
+                return LeaveOneOut([*map(RidgePath.from_statistics, problems)], targets, unit)
+            with thread_map() as on_threads:
+                return LeaveOneOut(on_threads(RidgePath.from_statistics, problems), targets, unit)
         block = rows.gather()
         paths = [
             RidgePath.from_statistics(problem)

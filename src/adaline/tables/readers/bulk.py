@@ -36,10 +36,11 @@ class BulkParser:
     def cells(self, chunk: Chunk, numeric: Collection[int], decimal: str | None, blank_is_row: bool) -> Cells | None:
         """None unless each line is accounted for."""
         plain = self._plain(chunk.data)
-        quoted = b'"' in plain
-        if not (data := self._with_plain_quotes(plain) if quoted else plain):
-            return None
-        if "'" in self._splitter.quotes and b"'" in data:
+        if "'" in self._splitter.quotes and b"'" in plain:
+            data, quoted = self._with_double_quotes(plain), True
+        else:
+            data = self._with_plain_quotes(plain) if (quoted := b'"' in plain) else plain
+        if not data:
             return None
         columns = self._columns(data, numeric, decimal)
         width = self._shape.width
@@ -63,6 +64,13 @@ class BulkParser:
         if self._long_separator:
             data = self._long_separator.sub(b"\t", data)
         return squeeze(data, _RUNS[run]) if (run := self._splitter.separator) in _RUNS else data
+
+    def _with_double_quotes(self, data: bytes) -> bytes | None:
+        """In place of single ones, as ARFF has. None unless each of those opens or closes a cell."""
+        if b'"' in data or b"\\" in data or b"''" in data:
+            return None
+        data = without_padding_before_quotes(data.replace(b"'", b'"'), self._separator)
+        return None if irregular_lines(data, self._separator, self._shape.fields, ()).any() else data
 
     def _with_plain_quotes(self, data: bytes) -> bytes | None:
         """None if one follows a backslash, or is padded. NumPy finds pairs of bytes faster than `in` does."""

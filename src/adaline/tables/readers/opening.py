@@ -44,13 +44,16 @@ def can_reread(source: Any) -> bool:
 
 
 @contextmanager
-def open_table(source: Any, options: ReadOptions, known: Collection[str] = ()) -> Iterator[Table]:
-    """`source` is a path, "-" for standard input, or a data frame. `known` are column names to expect."""
+def open_table(source: Any, options: ReadOptions, known: Collection[str] = (), dialect: Any = None) -> Iterator[Table]:
+    """`source` is a path, "-" for standard input, or a data frame. `known` are column names to expect.
+
+    `dialect` is that of an earlier table, which a file may share.
+    """
     check_polars_can_run()
     if not is_path(source):
         yield frame_table(source, options)
         return
-    with open_file(Part(os.fspath(source), os.fspath(source)), options, known) as file:
+    with open_file(Part(os.fspath(source), os.fspath(source), dialect=dialect), options, known) as file:
         yield format_of(file).open_table(file)
 
 

@@ -25,9 +25,11 @@ def read(
     sources: Sequence[Any], options: ReadOptions, request: Request, progress: Progress | None = None
 ) -> Generator[Values, None, None]:
     """A source may be a table that is already open."""
-    start = 0
+    start, dialect = 0, None
     for index, source in enumerate(sources):
-        with nullcontext(source) if isinstance(source, Table) else open_table(source, options, request.known) as table:
+        is_open = isinstance(source, Table)
+        with nullcontext(source) if is_open else open_table(source, options, request.known, dialect) as table:
+            dialect = table.dialect
             above = [] if table is source else notes_above(table)  # whoever opened a table has seen its notes
             for values in _read_table(table, options, request):
                 values.notes, above = above + values.notes, []

@@ -88,7 +88,7 @@ class Table:
         self.sparse = False
         self.in_memory = False  # all of it, already
         self.can_be_cut = False  # at line breaks, for the workers of a cluster
-        self.dialect: Any = None  # what opening the file has found, so that those workers need not find it again
+        self.dialect: Any = None  # what opening the file has found, for those workers and for further files like it
         self.may_have_more_columns = False  # than the first block shows
         self.refuses_more_columns = False  # then one raises LateColumn; else it is passed over
         self.absence_hint = ""  # ends the message about a column that is not found
