@@ -19,7 +19,7 @@ from adaline.tables.features.numeric import NumericColumn
 from adaline.tables.labels import count_labels
 from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.read import Values
-from adaline.tables.readers.words import are_values
+from adaline.tables.readers.words import are_values, by_code
 from adaline.tables.schema import Schema
 from adaline.tables.screening import RowScreen, Screened, Skipped, Slots
 from adaline.tables.selection import Choice
@@ -177,7 +177,7 @@ class Survey:
         """The faults that waited for the whole table are raised, but for words among numbers that prove to be meant."""
         if column.position not in table.faults:
             return column
-        words = table.words.get(column.position, Counter())
+        words = by_code(table.words.get(column.position, {}))
         if not isinstance(column, NumericColumn) or not are_values(words):
             raise InputError(table.faults[column.position])
         notes.append(

@@ -41,6 +41,14 @@ def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks, mon
     assert_allclose(model.predict({"town": ["t149", "t001", "elsewhere"]}), [149, 0, 0], atol=1e-9)
 
 
+@pytest.mark.parametrize("weight", [1, 1000])
+@pytest.mark.parametrize(("singles", "kept"), [(10, 160), (100, 150)])
+def test_many_categories_of_one_row_are_pooled(singles, kept, weight):
+    names = [f"n{i % 150}" for i in range(600 - singles)] + [f"s{i}" for i in range(singles)]
+    model = train_table({"name": names, "n": [weight] * 600, "y": Y}, weight="n")
+    assert sum(feature != "name=(other)" for feature in model.features) == kept
+
+
 def test_every_country_has_its_own_effect():
     countries, effects = np.arange(2000) % 250, RANDOM.normal(size=250)
     table = {"country": np.char.add("c", countries.astype(str)), "y": effects[countries]}

@@ -63,6 +63,12 @@ def test_words_and_gaps_stay_apart_in_a_spooled_table(path, small_chunks, monkey
     assert_allclose(train_table(path, solver="online", epochs=30).summary["mse"], expected.summary["mse"], rtol=0.1)
 
 
+def test_letter_case_makes_no_other_word(path):
+    model = train_table(written(path, {"Trace": [5, 9], "TRACE": [20]}))
+    assert model.features == ["a", "a=Trace", "b"]
+    assert_allclose(*model.predict({"a": ["trace", "Trace"], "b": [1, 1]}))
+
+
 def test_words_that_are_new_to_the_model(path):
     plain, worded = train_table(written(path, {})), train_table(written(path, {"Trace": [5, 9]}))
     for model in (plain, worded):

@@ -81,3 +81,7 @@ def test_a_word_for_a_gap_leaves_a_column_numeric(saved, small_chunks, gap):
 def test_among_words_it_is_a_word(saved, cells):
     expected = [None if cell == "NULL" else cell for cell in cells]
     assert contents(saved(column(cells * 9, ","))).columns["x"] == expected * 9
+
+
+def test_a_space_may_follow_the_minus_sign(saved):
+    assert contents(saved("a;b\n- 1,5;1\n2,25;2\n- 3;3\n")).columns["a"].tolist() == [-1.5, 2.25, -3]

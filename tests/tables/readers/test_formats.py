@@ -286,3 +286,9 @@ def test_each_of_pandas_types_of_text(kind):
     frame = pd.DataFrame({"word": pd.Series(["x", "u", None, "é", "u"], dtype=kind), "y": range(5)})
     assert contents(frame[1:]).columns["word"] == ["u", None, "é", "u"]
     assert contents({"word": frame["word"].array, "y": range(5)}).columns["word"] == ["x", "u", None, "é", "u"]
+
+
+def test_a_number_past_the_last_name_is_no_column(tmp_path):
+    rows = [["a", "b"], *([["u", "v"], ["w", "x"]] * 10), ["u", "v", None, 3], *([["u", "v"], ["w", "x"]] * 3)]
+    read = contents(write_workbook(tmp_path / "t.xlsx", {"s": (0, rows)}))
+    assert list(read.columns) == ["a", "b"] and read.rows == 27

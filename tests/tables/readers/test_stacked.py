@@ -46,6 +46,12 @@ def body(row, count=30):
             ["Site", "2019 - men", "2019 - women", "2020 - men", "2020 - women"],
             [1],
         ),
+        (
+            "Area,Theft,,Fraud,\n,,Rate,,Rate\n",
+            "{w},{i},{n},{k},{n}",
+            ["Area", "Theft", "Theft - Rate", "Fraud", "Fraud - Rate"],
+            [],
+        ),
         (",Shares,,Votes\nSite,a,b,c\n", "{w},{n},{k},{n}", ["Site", "a", "b", "c"], [1]),
         ("Date:,today,\n,a,b\n", "{i},{n},{k}", ["column1", "a", "b"], [1]),
         ("a,b,c\nfloat,float,float\n", "{n},{n},{k}", ["a", "b", "c"], [2]),

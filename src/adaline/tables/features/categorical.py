@@ -26,6 +26,8 @@ from adaline.tables.readers.values import Matcher
 OWN_CATEGORIES, SHARED_CATEGORIES = 100, 1000
 # Forming it takes rows × features², so past this many rows the room shrinks, down to this share of it.
 _ROWS_WITH_FULL_ROOM, _LEAST_ROOM = 100_000, 0.2
+# Where more rows than this have a category to themselves, those seldom come again, and their features fit only noise.
+_MOST_SINGLES = 0.05
 OTHER = "(other)"
 MOSTLY_UNIQUE, TOO_VARIED = "text that is mostly unique", f"text with more than {MAX_LEVELS:,} different values"
 # Values repeat more as the rows add up, so the first block rules out only what hardly repeats at all.
@@ -126,9 +128,10 @@ class CategoricalColumn(Column):
         rows = max(statistics.filled[0] + statistics.gaps[0], _ROWS_WITH_FULL_ROOM)
         share = max(_LEAST_ROOM, (_ROWS_WITH_FULL_ROOM / rows) ** 0.5)
         room = int(SHARED_CATEGORIES * share) // max(1, classes - 1)  # each pair of classes has its own solve
+        kept_counts = _kept(present, statistics.filled, room)
         learnt = [
             column._learn(own, kept, weights.get(None), fill)
-            for column, own, kept, weights in zip(columns, present, _kept(present, room), counted_levels, strict=True)
+            for column, own, kept, weights in zip(columns, present, kept_counts, counted_levels, strict=True)
         ]
         if len(learnt) <= _LISTED_COLUMNS:
             notes += [f"'{column.name}' is one-hot coded: {listing(column.categories, 8)}." for column in learnt]
@@ -181,9 +184,15 @@ class CategoricalColumn(Column):
         return cls(name, position, fill, categories, pooled, flagged, unseen)
 
 
-def _kept(columns: Sequence[Counter[str]], room: int) -> list[int]:
+def _kept(columns: Sequence[Counter[str]], rows: np.ndarray, room: int) -> list[int]:
     """How many categories each column keeps: its own share, and those among the commonest `room` of all the others."""
-    others = [np.sort(list(weights.values()))[::-1][OWN_CATEGORIES:] for weights in columns]
+    others = []
+    for counts, filled in zip(columns, rows.tolist(), strict=True):
+        weights = np.sort(list(counts.values()))[::-1]
+        repeated = weights > 1.5 * weights.sum() / max(1, filled)  # heavier than one average row
+        if np.count_nonzero(~repeated) > _MOST_SINGLES * filled:
+            weights = weights[repeated]
+        others.append(weights[OWN_CATEGORIES:])
     owners = np.repeat(np.arange(len(columns)), list(map(len, others)))
     chosen = np.argsort(-np.concatenate(others), kind="stable")[:room]
     return (OWN_CATEGORIES + np.bincount(owners[chosen], minlength=len(columns))).tolist()

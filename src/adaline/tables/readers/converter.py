@@ -150,7 +150,7 @@ class Converter:
         known = self.request.words.get(key)
         if word == FAULTY or (known is None and key not in self.request.learning):
             return None
-        if known is None or word in known:
+        if known is None or word in known or word_code(word) in map(word_code, known):
             return word_code(word)
         limit = limit_of(word)
         return np.nan if limit is None and known else limit

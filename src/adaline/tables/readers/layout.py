@@ -100,6 +100,7 @@ def find_layout(
     shape.width = max((record.reach for record in [*data, *([header] if header else [])]), default=shape.fields)
     if header and header.reach < shape.width and 2 * sum(row.reach > header.reach for row in data) < len(data):
         shape.width = header.reach  # a stray cell past the last name is a ragged row, not a column
+        shape.numeric = [position for position in shape.numeric if position < shape.width]
     shape.fields = max(shape.fields, shape.width)
     names, passed = None, [Passed(1, first - 1, ABOVE)]
     if header:
@@ -138,10 +139,10 @@ def _names(
     for row in headings:
         if row.line == rows[-1].last_line + 1 and holds_names(row):
             rows.append(row)
-    joined = joined_names([plain if row is header else row.cells[:width] for row in rows])
-    if (len(set(known) & set(joined)), count_named(joined)) > (len(set(known) & set(plain)), count_named(plain)):
-        return joined, rows[0].line, rows[-1].last_line
-    return plain, header.line, header.last_line
+    cells = [plain if row is header else row.cells[:width] for row in rows]
+    choices = [plain, joined_names(cells, False), joined_names(cells, True)]
+    names = max(choices, key=lambda own: (len(set(known).intersection(own)), count_named(own)))
+    return (plain, header.line, header.last_line) if names is plain else (names, rows[0].line, rows[-1].last_line)
 
 
 def _first_line_under(header: Record, records: Sequence[Record], clean_line: int, shape: Shape) -> int:

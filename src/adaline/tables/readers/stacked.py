@@ -59,14 +59,17 @@ def _names_merged_columns(upper: Record, lower: Record, rows: Sequence[Record], 
     return repeats(lower) and not any(map(repeats, rows))
 
 
-def joined_names(rows: Sequence[Sequence[str]]) -> list[str]:
-    """From the top row down, as in "Size - width". A name also covers the empty cells to its right."""
+def joined_names(rows: Sequence[Sequence[str]], all_cover: bool) -> list[str]:
+    """From the top row down, as in "Size - width".
+
+    A name also covers the empty cells to its right if it has another name under it, or with `all_cover`.
+    """
     names, covering = [], [""] * len(rows)
     for cells in zip(*rows, strict=True):
         highest = next((level for level, cell in enumerate(cells) if cell), 0)
         parts = [*covering[:highest], *cells[highest:]]
-        lowest = max((level for level, cell in enumerate(parts) if cell), default=0)
-        covering = parts[:lowest] + [""] * (len(rows) - lowest)  # a name with nothing under it has one column
+        lowest = all_cover + max((level for level, cell in enumerate(parts) if cell), default=0)
+        covering = parts[:lowest] + [""] * (len(rows) - lowest)
         names.append(" - ".join(dict.fromkeys(part for part in parts if part and not _NO_NAME.fullmatch(part))))
     return names
 

@@ -17,7 +17,7 @@ from adaline.tables.readers.options import MISSING_TOKENS
 
 _GROUP_MARKS = "' \u00a0\u202f’"
 _NUMBER = re.compile(
-    r"[-+−(]?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{2,3})*[.,' \u00a0\u202f]\d{3}|\d*)([.,]\d*)?"
+    r"(?:[-−] |[-+−(])?[$€£¥]?-?(\d{1,3}([.,' \u00a0\u202f]\d{2,3})*[.,' \u00a0\u202f]\d{3}|\d*)([.,]\d*)?"
     r"([eE][-+]?\d+|[dD][-+]\d+)?\s?[-%€)]?"
 )
 EITHER_MARK = r"^[-+−($€£¥ ]*[1-9]\d{0,2}[.,]\d{3}\s?[-€)]?$"  # 1,234 and 1.234 each have two readings
@@ -133,7 +133,7 @@ def _formatted_numbers(cells: pl.Series, decimal: str) -> np.ndarray:
         cells = cells.str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace(r"^\((.*)\)$|^(.+)-$", "-$1$2")
         cells = cells.str.replace(r"(\d)[dD]([-+]\d+)$", "${1}e$2")  # Fortran's exponent
     percent = cells.str.ends_with("%")
-    cells = cells.str.replace(r"^([-+]?)[$€£¥] ?", "$1").str.replace(r" ?[%€]$", "")
+    cells = cells.str.replace(r"^([-+]?)(?:[$€£¥] ?| )", "$1").str.replace(r" ?[%€]$", "")
     marks = _GROUP_MARKS + ("," if decimal == "." else ".")
     # India groups by two digits, but for the last three.
     grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{marks}]\d{{2,3}})*[{marks}]\d{{3}}([{decimal}]\d*)?$")

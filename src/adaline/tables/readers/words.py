@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 import polars as pl
 
-from adaline.tables.readers.values import as_label, is_number, read_numbers
+from adaline.tables.readers.values import as_label, is_number, read_numbers, spelling_key
 
 MOST_WORDS = 100  # different ones in a column; with more, it is not a column of numbers
 FAULTY = ""  # stands for every cell that cannot be a word, such as a number with the wrong decimal mark
@@ -24,7 +25,8 @@ _PLAIN = re.compile(r"-?\d{1,30}(\.\d+)?(e[-+]\d\d)?")
 
 
 def word_code(word: str) -> float:
-    return LEAST_CODE * (1 + zlib.crc32(word.encode()))
+    """Spellings such as Trace and TRACE share one."""
+    return LEAST_CODE * (1 + zlib.crc32(spelling_key(word).encode()))
 
 
 def as_word(cell: str, decimal: str | None) -> str:
@@ -55,6 +57,14 @@ def heading_rows(columns: Sequence[pl.Series], numbers: np.ndarray, stray: np.nd
         for row, mask in zip(cells, stray[:, rows][slots].T, strict=True)
     ]
     return suspects
+
+
+def by_code(counts: Mapping[str, int]) -> dict[str, int]:
+    """The counts of spellings that share a code, added up under the commonest."""
+    commonest, merged = dict[float, str](), Counter[str]()
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        merged[commonest.setdefault(word_code(word), word)] += counts[word]
+    return merged
 
 
 def are_values(counts: Mapping[str, int]) -> bool:
