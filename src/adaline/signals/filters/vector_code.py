@@ -133,14 +133,16 @@ class _Code:
         return self._pair(self._shuffle(low, high, np.argsort(_INTERLEAVED)))
 
     def correlate_lanes(self, factors: Any, signal: Any, start: Any) -> Any:
-        # Shuffling two vectors is quicker than sixteen loads that straddle cache lines.
+        # Shuffling two vectors is quicker than sixteen loads that straddle cache lines, and four such loads are free.
         builder, sums = self._builder, [self.zeros(None)] * 4
         left, right = self.load(signal, start), self.load(signal, builder.add(start, start.type(LANES)))
         for j in range(LANES):
-            factor = builder.load(builder.gep(factors, [builder.add(start, start.type(j))], inbounds=True))
+            place = builder.add(start, start.type(j))
+            factor = builder.load(builder.gep(factors, [place], inbounds=True))
             if self._parts == 2:
                 factor = builder.insert_value(factor, builder.fneg(builder.extract_value(factor, 1)), 1)
-            sums[j % 4] = self.add_multiple(sums[j % 4], factor, self._window(left, right, j))
+            window = self.load(signal, place) if j % 4 == 3 else self._window(left, right, j)
+            sums[j % 4] = self.add_multiple(sums[j % 4], factor, window)
         return self._add(self._add(sums[0], sums[1]), self._add(sums[2], sums[3]))
 
 
