@@ -126,7 +126,7 @@ def correlate(total: Any, factors: np.ndarray, signal: np.ndarray, count: int) -
 
 @uncounted_kernel
 def correlate_two(totals: tuple[Any, Any], one: np.ndarray, other: np.ndarray, signal: np.ndarray, count: int) -> Any:
-    """`correlate` with two sets of factors. They share the shuffling of the signal, which takes half of the time."""
+    """`correlate` with two sets of factors. They share the shuffling of the signal, which is much of the work."""
     first, second = totals
     for j in range(count & -LANES, count):
         first, second = add_term(first, one, signal, j), add_term(second, other, signal, j)
