@@ -51,9 +51,22 @@ model = json.load(open(sys.argv[1]))
 codes = pl.read_csv(sys.argv[2]).drop("label").to_numpy() @ model["weights"][0] + model["bias"][0] >= 0.5
 pl.Series("prediction", model["classes"]).gather(codes.astype(int)).to_frame().write_csv(sys.argv[3])
 """
+ONE_HOT = """
+import sys, polars as pl, sklearn
+sklearn.set_config(assume_finite=True)
+from sklearn.linear_model import RidgeClassifier
+from sklearn.preprocessing import OneHotEncoder
+x = pl.read_csv(sys.argv[1])
+y = x.drop_in_place("label").to_numpy()
+x = OneHotEncoder().fit_transform(x.select(pl.all().cast(pl.Categorical).to_physical()).to_numpy())
+print(RidgeClassifier(1e-6).fit(x, y).score(x, y))
+"""
 BARE_PARSE = """
 import sys, numpy, polars as pl
-pl.scan_csv(sys.argv[1], quote_char=None).drop("label").sum().collect(engine="streaming")
+path = sys.argv[1]
+scans = {"xlsx": lambda path: pl.read_excel(path).lazy(), "parquet": pl.scan_parquet, "jsonl": pl.scan_ndjson}
+rows = scans.get(path.rpartition(".")[2], lambda path: pl.scan_csv(path, quote_char=None))(path)
+rows.drop("label").max().collect(engine="streaming")
 """
 FIRST_FIT = """
 import numpy as np
@@ -69,16 +82,18 @@ def frame(rows: int, features: int, count: int = 2) -> pl.DataFrame:
 
 
 @cache
-def _peer_process(script: str, path: Path) -> Process:
+def _process(script: str, path: Path) -> Process:
     return best_process(script, path, least=2)
 
 
 def trained(job: str, path: Path, peer: str = TRAIN, *options: Any, tolerance: float = 1e-9) -> Row:
-    ours, theirs = best_process(ADALINE, "train", path, "--json", *options, least=2), _peer_process(peer, path)
+    """`path` may be a pattern."""
+    files = sorted(path.parent.glob(path.name))
+    ours, theirs = best_process(ADALINE, "train", *files, "--json", *options, least=2), _process(peer, path)
     summary = json.loads(ours.output)
     assert abs(summary.get("cv", summary)["accuracy"] - float(theirs.output)) <= tolerance
     memory = f"{ours.megabytes:.0f} MB against {theirs.megabytes:,.0f} MB"
-    return Row(job, ours.seconds, PEER, theirs.seconds, 2, read_seconds(path.stat().st_size), memory)
+    return Row(job, ours.seconds, PEER, theirs.seconds, 2, _process(BARE_PARSE, path).seconds, memory)
 
 
 def large(folder: Path) -> Iterator[Row]:
@@ -95,8 +110,7 @@ def large(folder: Path) -> Iterator[Row]:
     assert (folder / "ours.csv").read_bytes() == (folder / "theirs.csv").read_bytes()
     memory = f"{ours.megabytes:.0f} MB against {theirs.megabytes:,.0f} MB"
     parse = best_process(BARE_PARSE, path).seconds
-    remark = f"{memory}; the limit is a process that only parses the file"
-    yield Row("`predict`, the same", ours.seconds, "bare Polars script", theirs.seconds, 2, parse, remark)
+    yield Row("`predict`, the same", ours.seconds, "bare Polars script", theirs.seconds, 2, parse, memory)
 
     with (folder / "huge.csv").open("wb") as huge:
         for copy in range(10):
@@ -133,6 +147,16 @@ def others(folder: Path) -> Iterator[Row]:
     )
     job = "`train --alpha 0`, CSV, 800,000 rows, 4 text features, 30 classes"
     yield trained(job, path, TRAIN, *NO_TUNING, tolerance=1e-5)
+    random = np.random.default_rng(0)
+    codes = random.zipf(1.3, (20, 1_000_000)) % np.tile([3, 8, 30, 95], 5)[:, None]
+    words = {f"kind{i}": pl.Series([f"value {j}" for j in range(95)]).gather(own) for i, own in enumerate(codes)}
+    label = (codes % 2).sum(axis=0) + random.normal(size=codes.shape[1]) > 11.5
+    pl.DataFrame(words).with_columns(label=label).write_csv(path := folder / "words.csv")
+    job = "`train --alpha 0`, CSV, 1,000,000 rows, 20 text features of 680 values"
+    yield trained(job, path, ONE_HOT, *NO_TUNING, tolerance=1e-4)
+    for day, part in enumerate(frame(200_000, 8).iter_slices(1000)):
+        part.write_csv(folder / f"day{day:03}.csv", float_precision=4)
+    yield trained("`train --alpha 0`, 200 CSV files of 1,000 × 8", folder / "day*.csv", TRAIN, *NO_TUNING)
     rows = frame(600_000, 20).write_csv(float_precision=6).encode()
     (path := folder / "packed.csv.gz").write_bytes(gzip.compress(rows, 1))
     yield trained("`train --alpha 0`, gzip CSV, 600,000 × 20", path, TRAIN, *NO_TUNING)

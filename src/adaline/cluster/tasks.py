@@ -10,7 +10,7 @@ import dask
 import numpy as np
 
 from adaline._common.threads import one_blas_thread
-from adaline.linear.statistics.rows import Block, Result
+from adaline.linear.statistics.rows import Block, Result, Source
 
 _FAN_IN = 8  # results that one task merges: few tasks, and few results in a worker's memory
 
@@ -43,6 +43,7 @@ class ClusterSource:
     """`blocks(*arguments)` gives the rows of one partition, on a worker."""
 
     local = False
+    sparse: Source | None = None
 
     def __init__(self, blocks: Callable[..., Iterable[Block]], arguments: Sequence[Sequence[Any]]) -> None:
         self._blocks, self._arguments = blocks, arguments

@@ -23,6 +23,7 @@ from adaline.tables.readers.table import LateColumn, Table
 from adaline.tables.readers.values import Matcher
 from adaline.tables.schema import Schema
 from adaline.tables.selection import Choice, choose_columns
+from adaline.tables.sparse_rows import SparseSource, sparse_pays
 from adaline.tables.store import LocalStore, Store
 from adaline.tables.survey import Survey
 
@@ -42,6 +43,8 @@ class Dataset:
     def rows_for(self, schema: Schema) -> Rows:
         """The same rows, with the features of another schema of the same columns."""
         source = self.store.source(self.encoder(schema), self.rows.count)
+        if not isinstance(source, ArraySource) and sparse_pays(schema, self.rows.count):
+            source.sparse = SparseSource(self.store, schema, self.survey.choice.request)
         single = np.zeros(len(schema.features), bool)
         for column, span in zip(schema.columns, schema.spans, strict=True):
             single[span.start] = column.position in self.single_precision

@@ -21,17 +21,18 @@ _LEAST_CHANGES = 15  # of class, between random neighbours; with fewer, chance c
 
 @dataclass(frozen=True)
 class LeakSampler:
-    stride: int
+    stride: int  # 0 for a sparse table, which is not searched
 
     @staticmethod
     def of(rows: Rows) -> LeakSampler:
         wanted = min(_MOST_ROWS, max(2 * _LEAST_ROWS, _MOST_VALUES // rows.features))
-        return LeakSampler(-(-rows.count // wanted))
+        return LeakSampler(-(-rows.count // wanted) if rows.density is None else 0)
 
     def __call__(self, block: Block) -> list[Block]:
-        if is_sparse(block.x) or block.numbers is None:
+        if not self.stride or block.numbers is None:
             return []
-        return [block.take(np.flatnonzero(one_in(self.stride, block.numbers)))]
+        taken = block.take(np.flatnonzero(one_in(self.stride, block.numbers)))
+        return [taken._replace(x=taken.x.toarray()) if is_sparse(taken.x) else taken]
 
 
 def leaking_columns(schema: Schema, sample: list[Block]) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from adaline._common.threads import Item, ordered_map
 from adaline.errors import InputError
-from adaline.linear.statistics.rows import Block, Result, is_sparse, join, spans
+from adaline.linear.statistics.rows import Block, Result, Source, is_sparse, join, spans
 from adaline.tables.encoder import Encoder
 from adaline.tables.readers.read import Progress, Values
 from adaline.tables.spool_file import SpoolFile, Stored
@@ -169,6 +169,7 @@ class SpoolSource:
     """The spool as training rows."""
 
     local = True
+    sparse: Source | None = None
 
     def __init__(self, spool: Spool, encoder: Encoder, progress: Progress | None) -> None:
         self._spool, self._encoder, self._progress = spool, encoder, progress

@@ -100,7 +100,7 @@ def _trained(data: Dataset, settings: Settings, cv: CrossValidation | None, expa
             data.rows, class_statistics = data.rows_for(data.schema), None
     fit = train(data.rows, settings, class_statistics, compute_gap=True)
     scorer, sampler = Scorer(fit.model), LeakSampler.of(data.rows)
-    score, sample = data.rows.reduce(
+    score, sample = data.rows.sparse_if_faster().reduce(
         lambda block: (scorer(block), sampler(block)), lambda left, right: (add(left[0], right[0]), left[1] + right[1])
     )
 

@@ -19,9 +19,9 @@ import numpy as np
 from adaline._common.limits import TINY
 from adaline.linear.problem import Note, Problem, Scaler, diagonal_of, reciprocal
 from adaline.linear.solvers.dual import solve_dual
-from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_svd, invert_directly
+from adaline.linear.solvers.inverse import ARITHMETIC_NOISE, Inverse, invert_by_svd, invert_decomposed, invert_directly
 from adaline.linear.solvers.lsqr import iterate
-from adaline.linear.solvers.refinement import ErrorSums, error_sums, r_factor_from_rows, square_root
+from adaline.linear.solvers.refinement import ErrorSums, error_sums, square_root, svd_from_rows
 from adaline.linear.solvers.sparse_dual import solve_sparse_dual
 from adaline.linear.statistics.passes import InPasses, Pass, in_shared_passes
 from adaline.linear.statistics.rows import EPSILON, cache_rows, spans
@@ -138,10 +138,10 @@ def _invert_weak(
         targets = np.pad(r_factor[:, d:], [(0, len(live)), (0, 0)])
         return invert_by_svd(inputs, targets, noise, ARITHMETIC_NOISE * (1 + statistics.merges / 16) ** 0.5)
     if problem.rows is not None:
-        r_factor, blur = (yield from r_factor_from_rows(problem, scaler, ridge, live, gram)), ARITHMETIC_NOISE
+        (values, directions), blur = (yield from svd_from_rows(problem, scaler, ridge, live, gram)), ARITHMETIC_NOISE
     else:
-        r_factor, blur = square_root(gram), ARITHMETIC_NOISE**0.5
-    inverse = invert_by_svd(r_factor, np.zeros((len(r_factor), 0)), noise, blur)
+        (values, directions), blur = np.linalg.svd(square_root(gram))[1:], ARITHMETIC_NOISE**0.5
+    inverse = invert_decomposed(values, directions, np.zeros((len(values), 0)), noise, blur)
     inverse.answer = inverse.apply(right)
     return inverse
 

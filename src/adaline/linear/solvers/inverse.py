@@ -91,15 +91,22 @@ def invert_by_svd(
 ) -> Inverse:
     """Least squares on an R factor by SVD, without the directions that rounding alone could have made."""
     left, values, directions = np.linalg.svd(r_factor, full_matrices=False)
+    return invert_decomposed(values, directions, left.T @ targets, noise, blur, ridge)
+
+
+def invert_decomposed(
+    values: np.ndarray, directions: np.ndarray, targets: np.ndarray, noise: np.ndarray, blur: float, ridge: float = 0.0
+) -> Inverse:
+    """The same from the falling singular values, the right singular vectors, and the targets along the left ones."""
     kept = values > np.sqrt(directions**2 @ noise**2) + blur * values[0]
     if not kept.any():
-        nothing = np.zeros(r_factor.shape[1])
+        nothing = np.zeros(directions.shape[1])
         return Inverse(np.zeros_like, np.zeros((len(nothing), targets.shape[1])), 0, 0, 1, nothing, nothing + 1)
-    left, values, directions = left[:, kept], values[kept, None], directions[kept]
+    targets, values, directions = targets[kept], values[kept, None], directions[kept]
     eigenvalues = values**2 + ridge
     return Inverse(
         lambda gradient: directions.T @ (directions @ gradient / eigenvalues),
-        directions.T @ (left.T @ targets * values / eigenvalues),
+        directions.T @ (targets * values / eigenvalues),
         len(values),
         1 / eigenvalues[-1, 0],
         eigenvalues[0, 0] / eigenvalues[-1, 0],

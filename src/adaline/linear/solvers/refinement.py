@@ -35,14 +35,17 @@ def square_root(gram: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * size
 
 
-def r_factor_from_rows(
+def svd_from_rows(
     problem: Problem, scaler: Scaler, ridge: np.ndarray, live: np.ndarray, gram: np.ndarray
-) -> InPasses[np.ndarray]:
-    """A square root of `gram` that is as good as a QR factor, from at most one pass along its weak directions."""
+) -> InPasses[tuple[np.ndarray, np.ndarray]]:
+    """The singular values and right singular vectors of the rows, as good as those of a QR factor.
+
+    They come from `gram`, and at most one pass along its weak directions.
+    """
     assert problem.rows is not None
     values, basis = np.linalg.eigh(gram)
     if absent := _exact_dependencies(problem, live, gram, values):
-        return np.sqrt(values[absent:, None]) * basis[:, absent:].T
+        return np.sqrt(values[absent:][::-1]), basis[:, absent:].T[::-1]
     count = max(1, int((values < _WEAK * values[-1]).sum()))
     weak = np.zeros((problem.features, count))
     weak[live] = basis[:, :count]
@@ -78,7 +81,7 @@ def r_factor_from_rows(
     rotated[:, :count] = basis.T @ (with_all + ridge[:, None] * weak)[live]
     rotated[:count] = rotated[:, :count].T.copy()
     rotated[:count, :count] = with_weak + weak.T @ (ridge[:, None] * weak)
-    return square_root(rotated) @ basis.T
+    return np.linalg.svd(square_root(rotated) @ basis.T)[1:]
 
 
 def _exact_dependencies(problem: Problem, live: np.ndarray, gram: np.ndarray, values: np.ndarray) -> int:

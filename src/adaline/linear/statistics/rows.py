@@ -148,6 +148,7 @@ def add(left: Any, right: Any) -> Any:
 
 class Source(Protocol):
     local: bool
+    sparse: Source | None  # the same rows as sparse blocks, where those are faster
 
     def reduce(
         self, function: Callable[[Block], Result], merge: Callable[[Result, Result], Result], least_rows: int
@@ -160,6 +161,7 @@ class Source(Protocol):
 
 class ArraySource:
     local = True
+    sparse: Source | None = None
 
     def __init__(self, whole: Block) -> None:
         self.whole = whole
@@ -221,6 +223,10 @@ class Rows:
         changed = object.__new__(Rows)
         changed.__dict__.update(vars(self), **changes)
         return changed
+
+    def sparse_if_faster(self) -> Rows:
+        """For one `reduce`, by a function that takes blocks of either kind."""
+        return self._with(source=self.source.sparse) if self.source and self.source.sparse else self
 
     def unreadable(self) -> Rows:
         return self._with(source=None, views=())

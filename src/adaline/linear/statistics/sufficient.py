@@ -124,6 +124,7 @@ def compute_statistics(rows: Rows, diagonal: bool = False) -> list[SufficientSta
     classes = 0 if rows.class_counts is None else len(rows.class_counts)
     least_rows = max(1, classes) * (_LEAST_GROUP_ROWS + (0 if diagonal else 4 * rows.features))
     compiled = not diagonal and compiles_products(rows)
+    rows = rows if diagonal else rows.sparse_if_faster()
     return rows.reduce(lambda block: block_statistics(block, classes, diagonal, compiled), merge_groups, least_rows)
 
 

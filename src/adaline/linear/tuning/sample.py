@@ -43,7 +43,7 @@ def held_out_sample(held_out: HeldOut, model: Model, settings: Settings, refit: 
             outputs = partial(
                 _fold_outputs, model, [_without_fold(held_out.rows, fold, refit, model) for fold in folds]
             )
-    drawn = join(held_out.rows.reduce(partial(_Sampler.of(held_out, size).draw, outputs), add))
+    drawn = join(held_out.rows.sparse_if_faster().reduce(partial(_Sampler.of(held_out, size).draw, outputs), add))
     assert drawn.weight is not None
     totals = factors * copies.weights
     weight = drawn.weight * (totals * reciprocal(np.bincount(drawn.y, drawn.weight, len(totals))))[drawn.y]
