@@ -24,7 +24,9 @@ def run_tree(
     tasks = [on_partition(*own) for own in arguments]
     while len(tasks) > 1:
         tasks = [on_results(tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
-    return tasks[0].compute()
+    # A wide fit sends a matrix along with its function. Dask's advice on that is nothing that a user could act on.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "4GB"}):
+        return tasks[0].compute()
 
 
 def _on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:
