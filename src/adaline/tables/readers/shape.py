@@ -43,6 +43,10 @@ class Shape:
             elif 2 * sum(bool(_DATE.fullmatch(cell)) for cell in cells) > len(cells):
                 self.dated.append(position)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's workers are sent the layout. The rows served only to find the header."""
+        return vars(self) | {"_body": ()}
+
     def is_missing(self, cell: str) -> bool:
         return cell in self._missing or is_gap(cell)
 
