@@ -34,7 +34,9 @@ def spread(builder: Any, number: Any, lanes: int) -> Any:
 
 
 def add_product(builder: Any, total: Any, left: Any, right: Any) -> Any:
-    return builder.fadd(total, builder.fmul(left, right, flags=FUSED), flags=FUSED)
+    """For vectors. As one operation, it is rounded alike in every copy that LLVM makes of a loop."""
+    kind = total.type
+    return call(builder, f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}", kind, left, right, total)
 
 
 def prefetch(builder: Any, address: Any) -> None:
