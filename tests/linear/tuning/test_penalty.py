@@ -236,3 +236,14 @@ def test_data_too_large_to_decompose_is_judged_on_a_held_out_fold(classify, monk
     assert fit.alpha_gain == pytest.approx(best.alpha_gain, abs=0.25)
     z = standardised(x[:800].toarray())
     assert fit.model.outputs(x[:800])[:, 0] == pytest.approx(Ridge(fit.alpha).fit(z, y[:800]).predict(z), abs=1e-6)
+
+
+def test_an_outlier_in_a_rare_category_is_not_taken_for_a_gain():
+    """At this size the mean leverage would do, but it would let the category's weight follow the outlier."""
+    random = np.random.default_rng(0)
+    codes, y = random.integers(1, 350, size=12_000), random.normal(size=12_000)
+    codes[:3], y[0] = 0, 1e4
+    x = np.eye(350)[codes]
+    fit = train(Rows.of(Block(x, y[:, None])), Settings(alpha="auto", standardize=False))
+    peer = RidgeCV(GRID[GRID > 1e-3]).fit(x, y)
+    assert abs(fit.model.weights[0, 0]) < 10 > abs(peer.coef_[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from adaline._common.splitmix import splitmix64
 from adaline.linear.model import Multiclass
-from adaline.linear.problem import Problem
+from adaline.linear.problem import INDICATOR_SCALE, Problem, reciprocal
 from adaline.linear.statistics.rows import Block, Rows
 from adaline.linear.statistics.sufficient import SufficientStatistics
 from adaline.linear.tuning.copies import Copies
@@ -22,6 +22,7 @@ FEWEST_ROWS = 10
 # 2 rows on, but regressions with rare categories up to 0.06 of R² at 4 to 6 rows.
 _EVEN_LEVERAGE_ROWS, _EVEN_LEVERAGE_ROWS_FOR_CLASSES = 20, 2
 _CHEAP_PASS = 1e9  # multiplications, some 0.05 s, up to which each row's own leverage is worked out regardless
+_RARE_ROWS, _RARE_SHARE = 20, 0.01  # of a category; and of the variance, the least that a penalty must gain
 _FOLD_SEED = 1
 
 
@@ -72,7 +73,9 @@ class HeldOut:
             return True
         ranks, counts = np.array([path.rank for path in self.leave_one_out.paths]), np.array(self.effective_rows)
         least = _EVEN_LEVERAGE_ROWS_FOR_CLASSES if self.targets.multiclass else _EVEN_LEVERAGE_ROWS
-        return bool((counts >= least * ranks).all() and counts @ ranks**2 > _CHEAP_PASS)
+        if not ((counts >= least * ranks).all() and counts @ ranks**2 > _CHEAP_PASS):
+            return False
+        return self.targets.multiclass is not None or not _leans_on_rare_categories(self.problems[0])
 
     @cached_property
     def leave_one_out(self) -> LeaveOneOut | None:
@@ -82,6 +85,21 @@ class HeldOut:
         if not all(problem.statistics.has_gram or problem.idle for problem in self.problems):
             self.rows = in_memory(self.rows)
         return LeaveOneOut.of(self.problems, self.rows, self.targets, self.copies.unit)
+
+
+def _leans_on_rare_categories(problem: Problem) -> bool:
+    """Whether 0/1 features of a few rows each explain much of a target, as they do if one of those rows is an outlier.
+
+    Such rows have a leverage far above the mean, so generalised cross-validation would take that for a real gain.
+    """
+    statistics, d = problem.statistics, problem.features
+    marked = statistics.indicators if problem.penalty_scales is None else problem.penalty_scales == INDICATOR_SCALE
+    if marked is None or not statistics.has_gram:
+        return False
+    squares = statistics.scatter.diagonal()
+    rare = np.flatnonzero(marked & (squares[:d] < _RARE_ROWS * statistics.weight / statistics.count))
+    explained = reciprocal(squares[rare]) @ statistics.scatter[rare, d:] ** 2
+    return bool((explained > _RARE_SHARE * squares[d:]).any())
 
 
 def uniform_draws(block: Block, seed: int) -> np.ndarray:
