@@ -89,7 +89,6 @@ CASES = {
     "skipped rows": (lambda: ["some prose, and more of it"] * 400 + lines(), "--skip-rows", 400),
     "a column that is left out late": (with_late_text,),
     "a bad cell": (lambda: changed(lines(), line_801="1,u,oops,2", line_1100="1,u,2"),),
-    "words in two parts": (lambda: changed(lines(), line_801="1,u,Trace,2", line_1100="1,u,Trace,2"),),
     "sparse ARFF": (lambda: ARFF + ["{{0 {},1 {},2 {},3 {}}}".format(*line.split(",")) for line in lines()[1:]],),
     "a short row": (lambda: changed(lines(['"u\nv"', "w"]), line_1100="1,u,2"),),
     "JSON lines": (lambda: changed([*map(as_json, lines()[1:])], line_700=""),),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -105,19 +105,14 @@ class Schema:
         names = {column.position: column.name for column in self.columns}
         numeric = [column.position for column in self.columns if not column.is_text]
         text = [column.position for column in self.columns if column.is_text]
-        words: dict[int, Collection[str]] = {
-            column.position: _TOKENS.intersection(column.words) if column.is_text else column.words
-            for column in self.columns
-        }
+        words = {column.position: _TOKENS.intersection(column.words) for column in self.columns if column.is_text}
         if with_target:
             names[self.target.position] = self.target.name
             (text if self.target.is_text else numeric).append(self.target.position)
-            words |= {self.target.position: _TOKENS.intersection(self.target.words)} if self.target.is_text else {}
+            words[self.target.position] = _TOKENS.intersection(self.target.words)
             if self.weight and self.weight.position not in names:
                 names[self.weight.position] = self.weight.name
                 numeric.append(self.weight.position)
-            elif self.weight:
-                words.pop(self.weight.position, None)  # a weight must be a number, even if it is a feature too
         return Request(
             names,
             numeric,

@@ -80,13 +80,11 @@ def choose_columns(table: Table, reading: ReadOptions, options: ColumnOptions) -
     )
     optional = (column.position for column in columns if column.position not in insisted)
     doubtful = frozenset(position for position in optional if sample and 2 * sample.filled[position] < sample.rows)
-    request = schema.request(with_target=True)
     request = replace(
-        request,
+        schema.request(with_target=True),
         doubtful=doubtful,
         forbid_missing=options.missing == "error",
-        words={key: request.words[key] for key in request.text},
-        learning=frozenset(column.position for column in columns) - {weight},
+        features=frozenset(column.position for column in columns),
     )
     return Choice(schema, request, insisted, ignored, notes)
 

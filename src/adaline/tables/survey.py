@@ -14,12 +14,10 @@ from adaline._common.options import option
 from adaline.errors import InputError
 from adaline.linear.model import check_class_count
 from adaline.tables.features.categorical import TOO_VARIED
-from adaline.tables.features.column import Column, named_with_counts
-from adaline.tables.features.numeric import NumericColumn
+from adaline.tables.features.column import named_with_counts
 from adaline.tables.labels import count_labels
 from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.read import Values
-from adaline.tables.readers.words import are_values, by_code
 from adaline.tables.schema import Schema
 from adaline.tables.screening import RowScreen, Screened, Skipped, Slots
 from adaline.tables.selection import Choice
@@ -41,8 +39,8 @@ class TableStatistics:
 
     rows: int
     skipped: Skipped
-    gaps: np.ndarray  # for each column, over all rows
-    words: dict[int, Counter[str]]  # among numbers
+    gaps: np.ndarray  # for each column, over all rows; words among numbers count too
+    strays: Counter[int]  # words among numbers
     faults: dict[int, str]  # the first of those, as a message
     labels: Counter[Any]  # the target's values over all rows, up to a few more than can be classes
     class_counts: Counter[Any]  # the same over the rows that are used
@@ -75,7 +73,7 @@ class Survey:
             len(values),
             screened.skipped,
             gaps,
-            values.words,
+            Counter(values.strays),
             values.faults,
             Counter(labels),
             count_labels(codes[screened.usable & (codes >= 0)], labels),
@@ -113,7 +111,7 @@ class Survey:
             total.rows + more.rows,
             total.skipped + more.skipped,
             total.gaps + more.gaps,
-            total.words | {key: total.words.get(key, Counter()) + own for key, own in more.words.items()},
+            total.strays + more.strays,
             more.faults | total.faults,
             labels,
             class_counts,
@@ -145,15 +143,15 @@ class Survey:
         """Columns with too few values go first, since the rows that they cost bear on the judgement of the others."""
         reasons = {}
         for column, gaps in zip(self.schema.columns, table.gaps.tolist(), strict=True):
-            words = table.words.get(column.position, Counter()).total()
+            strays = table.strays[column.position]
             if column.position in self.choice.insisted:
                 continue
-            if column.position in self.choice.request.doubtful and 2 * words > table.rows - gaps:
+            if strays > table.rows - gaps:
                 advice = f"to use it, name it with {option('categorical')}"
                 reasons[column.position] = f"nearly empty in the first rows, and text later; {advice}"
             elif gaps == table.rows:
                 reasons[column.position] = "no values"
-            elif not self._fill and 2 * gaps > table.rows:
+            elif not self._fill and 2 * (gaps - strays) > table.rows:
                 reasons[column.position] = "more than half missing"
         unusable = self._unusable(table.columns)
         trimmed = {position: reason for position, reason in unusable.items() if reason == TOO_VARIED}
@@ -161,7 +159,9 @@ class Survey:
 
     def learn(self, table: TableStatistics, notes: list[str]) -> Schema:
         """The decisions that this takes are added to `notes`."""
-        columns = [self._with_words(column, table, notes) for column in self.schema.columns]
+        for column in self.schema.columns:
+            if column.position in table.faults:
+                raise InputError(table.faults[column.position])
         self.schema.target.check_wanted(self.options, table.labels)
         if table.rows == table.skipped.rows.total():
             raise InputError(
@@ -169,26 +169,12 @@ class Survey:
                 f"See {option('target')}, {option('drop')} and {option('missing')}."
             )
         target = self.schema.target.learn(self.options, table.labels, table.class_counts, notes)
-        schema = replace(self.schema, columns=columns, target=target, decimal=table.decimal)
-        return self.learn_columns(schema, table.columns, notes)
-
-    @staticmethod
-    def _with_words(column: Column, table: TableStatistics, notes: list[str]) -> Column:
-        """The faults that waited for the whole table are raised, but for words among numbers that prove to be meant."""
-        if column.position not in table.faults:
-            return column
-        words = by_code(table.words.get(column.position, {}))
-        if not isinstance(column, NumericColumn) or not are_values(words):
-            raise InputError(table.faults[column.position])
-        notes.append(
-            f"'{column.name}' has words among its numbers, and each gets a 0/1 feature: {named_with_counts(words)}."
-        )
-        return replace(column, stand_ins=dict.fromkeys(sorted(words), 0.0))
+        return self.learn_columns(replace(self.schema, target=target, decimal=table.decimal), table.columns, notes)
 
     def learn_columns(self, schema: Schema, statistics: ColumnStatistics, notes: list[str]) -> Schema:
         columns = list(schema.columns)
         for (kind, places, _), own in zip(self._kinds, statistics.kinds, strict=True):
-            learnt = kind.learn([columns[place] for place in places], own, self._fill, len(schema.classes or ()), notes)
+            learnt = kind.learn([columns[place] for place in places], own, self._fill, notes)
             for place, column in zip(places, learnt, strict=True):
                 columns[place] = column
         if sum(len(column.features) for column in columns) > MAX_FEATURES:

@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -32,8 +30,7 @@ def test_what_training_never_saw_has_the_average_effect(tmp_path, weights):
     assert_allclose(model.predict({"a": [1.0, 1.0], "kind": ["new", None]}), average)
 
 
-def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks, monkeypatch):
-    monkeypatch.setattr("adaline.tables.features.categorical.SHARED_CATEGORIES", 0)
+def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks):
     towns = [f"t{i:03}" for i in range(150) for _ in range(9 if i >= 50 else 3)]
     y = [float(town >= "t050") * int(town[1:]) for town in towns]
     model = train_table({"town": towns, "y": y}, alpha=0)
@@ -41,29 +38,9 @@ def test_the_commonest_categories_are_kept_and_the_rest_pooled(small_chunks, mon
     assert_allclose(model.predict({"town": ["t149", "t001", "elsewhere"]}), [149, 0, 0], atol=1e-9)
 
 
-@pytest.mark.parametrize("weight", [1, 1000])
-@pytest.mark.parametrize(("singles", "kept"), [(10, 160), (100, 150)])
-def test_many_categories_of_one_row_are_pooled(singles, kept, weight):
-    names = [f"n{i % 150}" for i in range(600 - singles)] + [f"s{i}" for i in range(singles)]
-    model = train_table({"name": names, "n": [weight] * 600, "y": Y}, weight="n")
-    assert sum(feature != "name=(other)" for feature in model.features) == kept
-
-
-def test_every_country_has_its_own_effect():
-    countries, effects = np.arange(2000) % 250, RANDOM.normal(size=250)
-    table = {"country": np.char.add("c", countries.astype(str)), "y": effects[countries]}
-    assert train_table(table, cv=3).summary["cv"]["r2"] > 0.99
-
-
-@pytest.mark.parametrize(("classes", "full_rows", "room"), [(0, 4000, 60), (2, 4000, 60), (4, 4000, 20), (0, 1000, 30)])
-def test_columns_share_the_room_for_further_categories(monkeypatch, classes, full_rows, room):
-    monkeypatch.setattr("adaline.tables.features.categorical.SHARED_CATEGORIES", 60)
-    monkeypatch.setattr("adaline.tables.features.categorical._ROWS_WITH_FULL_ROOM", full_rows)
-    rows = np.arange(4000)
-    table = {name: np.char.add("t", (rows % count).astype(str)) for name, count in {"rare": 900, "common": 110}.items()}
-    model = train_table(table | {"y": rows % (classes or 7)}, task="classify" if classes else "regress", alpha=1)
-    kept = Counter(feature.partition("=")[0] for feature in model.features)
-    assert kept == {"common": 110, "rare": 100 + room - 10 + 1}
+def test_ten_thousand_categories_make_a_small_model():
+    towns = np.char.add("t", (np.arange(40_000) % 10_000).astype(str))
+    assert len(train_table({"town": towns, "y": np.arange(40_000.0)}, features="town").features) == 101
 
 
 @pytest.mark.parametrize(

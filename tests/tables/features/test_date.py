@@ -121,51 +121,6 @@ def test_gaps_and_unseen_months_get_a_prediction():
     assert_allclose(model.predict({"day": [None, "2019-08-01"]}), [50, 2.12], atol=1e-4)
 
 
-@pytest.mark.parametrize("form", ["{m}/{d}/{y}", "{d:02}/{m:02}/{y}", "{m:02}/{d:02}/{yy:02}"])
-@pytest.mark.parametrize(
-    ("day", "months"),
-    [
-        (1, range(13)),
-        (5, range(10, 22)),
-        (1, range(0, 400, 3)),
-        (1, np.delete(range(60), range(7, 30))),
-        (1, range(0, 240, 12)),
-    ],
-)
-def test_a_series_of_months_settles_the_order(tmp_path, small_chunks, form, day, months):
-    days = [date(2001 + month // 12, month % 12 + 1, day) for month in months]
-    table = {"day": [form.format(d=day, m=d.month, y=d.year, yy=d.year % 100) for d in days], "y": Y[: len(days)]}
-    model, expected = train_table(table, cv=2), train_table(table | {"day": days}, cv=2)
-    assert model.features == expected.features and model.summary["cv"] == expected.summary["cv"]
-    model.save(tmp_path / "m.json")
-    assert_allclose(adaline.load(tmp_path / "m.json").predict(table), expected.predict({"day": days}))
-
-
-@pytest.mark.parametrize(
-    "days",
-    [
-        [f"{month}/1/2020" for month in range(1, 13)],
-        ["11/8/2016", "11/6/2018", "11/4/2020", "11/2/2022"],
-        [f"7/{day}/{year}" for year in range(2010, 2020) for day in (3, 4, 5)],
-    ],
-)
-def test_two_plausible_readings_are_not_guessed(days):
-    with pytest.raises(InputError, match="whether the day or the month comes first"):
-        train_table({"day": days, "y": Y[: len(days)]})
-
-
-def test_a_log_of_one_day_needs_no_order(tmp_path):
-    times = [f"{9 + i // 60}:{i % 60:02}" if i else None for i in range(200)]
-    model = train_table({"at": [time and f"6/11/2001 {time}" for time in times], "y": Y[:200]}, cv=2)
-    expected = train_table({"at": times, "y": Y[:200]}, cv=2)
-    assert model.features == expected.features and model.summary["cv"]["r2"] == pytest.approx(
-        expected.summary["cv"]["r2"]
-    )
-    model.save(tmp_path / "m.json")
-    later = adaline.load(tmp_path / "m.json").predict({"at": ["7/11/2001 9:30", "2001-12-25 9:30", None]})
-    assert_allclose(later, expected.predict({"at": ["9:30", "9:30", None]}))
-
-
 @pytest.mark.parametrize("gap", ["0000-00-00", "  /  /    ", "Unknown", "-"])
 def test_marks_of_a_missing_date(gap):
     model = train_table({"day": [gap if i % 3 == 0 else str(day) for i, day in enumerate(DAYS)], "y": Y})

@@ -21,13 +21,7 @@ from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.sample import ColumnSample
 from adaline.tables.readers.values import Matcher
 
-# Each column keeps so many of its commonest categories. The table has room for more, such as every country, up to a
-# number whose Gram matrix is still quick to form and to solve.
-OWN_CATEGORIES, SHARED_CATEGORIES = 100, 1000
-# Forming it takes rows × features², so past this many rows the room shrinks, down to this share of it.
-_ROWS_WITH_FULL_ROOM, _LEAST_ROOM = 100_000, 0.2
-# Where more rows than this have a category to themselves, those seldom come again, and their features fit only noise.
-_MOST_SINGLES = 0.05
+MOST_CATEGORIES = 100
 OTHER = "(other)"
 MOSTLY_UNIQUE, TOO_VARIED = "text that is mostly unique", f"text with more than {MAX_LEVELS:,} different values"
 # Values repeat more as the rows add up, so the first block rules out only what hardly repeats at all.
@@ -76,7 +70,7 @@ class CategoricalColumn(Column):
         codes = sample.has_leading_zeros(position) and (
             2 * sample.distinct(position) <= sample.filled[position] or _CODE_NAME.search(name)
         )
-        if sample.holds_numbers(position) and not codes and position not in sample.table.categorical:
+        if sample.numeric[position] and not codes and position not in sample.table.categorical:
             return None
         return cls.declared(sample, position)
 
@@ -87,12 +81,9 @@ class CategoricalColumn(Column):
     def reason_to_leave_out(self, sample: ColumnSample) -> str | None:
         distinct, filled = sample.distinct(self.position), sample.filled[self.position]
         declared = sample.numeric[self.position] or self.position in sample.table.categorical
-        if not declared and 2 * sample.words[self.position] < filled and distinct > min(filled / 2, OWN_CATEGORIES):
-            return (
-                f"numbers mixed with many words; name those that mark missing values with {option('na')}, "
-                f"or read it as categories with {option('categorical')}"
-            )
-        return MOSTLY_UNIQUE if distinct > max(_UNIQUE_IN_SAMPLE * filled, OWN_CATEGORIES) else None
+        if not declared and 2 * sample.words[self.position] < filled and distinct > min(filled / 2, MOST_CATEGORIES):
+            return f"numbers mixed with words; if those mark missing values, name them with {option('na')}"
+        return MOSTLY_UNIQUE if distinct > max(_UNIQUE_IN_SAMPLE * filled, MOST_CATEGORIES) else None
 
     @property
     def words(self) -> Sequence[str]:
@@ -116,29 +107,18 @@ class CategoricalColumn(Column):
         }
 
     @classmethod
-    def learn(
-        cls, columns: Sequence[Self], statistics: LevelCounts, fill: bool, classes: int, notes: list[str]
-    ) -> list[Self]:
+    def learn(cls, columns: Sequence[Self], statistics: LevelCounts, fill: bool, notes: list[str]) -> list[Self]:
         spellings: list[str] = []
-        counted_levels = [weights or Counter() for weights in statistics.weights]
-        present = [
-            merge_spellings(column.name, Counter({k: own[k] for k in own if k is not None}), spellings)
-            for column, own in zip(columns, counted_levels, strict=True)
-        ]
-        rows = max(statistics.filled[0] + statistics.gaps[0], _ROWS_WITH_FULL_ROOM)
-        share = max(_LEAST_ROOM, (_ROWS_WITH_FULL_ROOM / rows) ** 0.5)
-        room = int(SHARED_CATEGORIES * share) // max(1, classes - 1)  # each pair of classes has its own solve
-        kept_counts = _kept(present, statistics.filled, room)
         learnt = [
-            column._learn(own, kept, weights.get(None), fill)
-            for column, own, kept, weights in zip(columns, present, kept_counts, counted_levels, strict=True)
+            column._learn(weights or Counter(), fill, spellings)
+            for column, weights in zip(columns, statistics.weights, strict=True)
         ]
         if len(learnt) <= _LISTED_COLUMNS:
             notes += [f"'{column.name}' is one-hot coded: {listing(column.categories, 8)}." for column in learnt]
         else:
             notes.append(f"{counted(len(learnt), 'column')} of categories are one-hot coded: {named(learnt)}.")
-        if kept := {column.name: len(column.categories) for column in learnt if column.pooled}:
-            notes.append(f"Rare categories are pooled, and only the commonest are kept, in {named_with_counts(kept)}.")
+        if pooled := [column for column in learnt if column.pooled]:
+            notes.append(f"All but the {MOST_CATEGORIES} commonest categories are pooled in {named(pooled)}.")
         if gaps := {
             column.name: count for column, count in zip(learnt, statistics.gaps.tolist(), strict=True) if count
         }:
@@ -146,13 +126,14 @@ class CategoricalColumn(Column):
         notes += spellings
         return learnt
 
-    def _learn(self, present: Counter[str], kept: int, gaps: float | None, fill: bool) -> Self:
-        """`present` has the weight of each category, and `gaps` that of the missing values."""
+    def _learn(self, weights: Counter[Any], fill: bool, notes: list[str]) -> Self:
+        present = Counter({level: weight for level, weight in weights.items() if level is not None})
+        present = merge_spellings(self.name, present, notes)
         commonest = sorted(present, key=lambda level: (-present[level], level))
-        categories, rare = sorted(commonest[:kept]), commonest[kept:]
-        flagged = gaps is not None or not categories  # with every row of weight 0, it still needs a feature
-        totals: list[float] = [present[level] for level in categories]
-        totals += [sum(present[level] for level in rare)] * bool(rare) + [gaps or 0] * flagged
+        categories, rare = sorted(commonest[:MOST_CATEGORIES]), commonest[MOST_CATEGORIES:]
+        flagged = None in weights or not categories  # with every row of weight 0, it still needs a feature
+        totals = [present[level] for level in categories]
+        totals += [sum(present[level] for level in rare)] * bool(rare) + [weights[None]] * flagged
         shares = (np.array(totals) / (sum(totals) or 1)).tolist()  # these give the column's average effect
         # Shares in the training rows would be nearly collinear with the categories, so a gap gets a feature of its own.
         missing = [0.0] * (len(shares) - 1) + [1.0] if flagged else shares
@@ -182,20 +163,6 @@ class CategoricalColumn(Column):
         json_fields.require(count and len(categories) == len(set(categories)), "'categories' is empty or repeats")
         fill, unseen = (json_fields.numbers(data, key, count, optional=True) for key in ("fill", "unseen"))
         return cls(name, position, fill, categories, pooled, flagged, unseen)
-
-
-def _kept(columns: Sequence[Counter[str]], rows: np.ndarray, room: int) -> list[int]:
-    """How many categories each column keeps: its own share, and those among the commonest `room` of all the others."""
-    others = []
-    for counts, filled in zip(columns, rows.tolist(), strict=True):
-        weights = np.sort(list(counts.values()))[::-1]
-        repeated = weights > 1.5 * weights.sum() / max(1, filled)  # heavier than one average row
-        if np.count_nonzero(~repeated) > _MOST_SINGLES * filled:
-            weights = weights[repeated]
-        others.append(weights[OWN_CATEGORIES:])
-    owners = np.repeat(np.arange(len(columns)), list(map(len, others)))
-    chosen = np.argsort(-np.concatenate(others), kind="stable")[:room]
-    return (OWN_CATEGORIES + np.bincount(owners[chosen], minlength=len(columns))).tolist()
 
 
 class _Codes(dict[str, int]):

@@ -75,11 +75,8 @@ class Column(ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, columns: Sequence[Self], statistics: Any, fill: bool, classes: int, notes: list[str]) -> list[Self]:
-        """The columns once they have learnt. `classes` is 0 for regression.
-
-        What the user should know of that is added to `notes`.
-        """
+    def learn(cls, columns: Sequence[Self], statistics: Any, fill: bool, notes: list[str]) -> list[Self]:
+        """The columns once they have learnt. What the user should know of that is added to `notes`."""
 
     @property
     @abstractmethod

@@ -22,7 +22,6 @@ from adaline.tables.features.date_parsing import (
     FIRST_YEAR,
     MONTHS,
     ORDERS,
-    TIME_ONLY,
     first_year_of,
     needs_order,
     parse_dates,
@@ -39,15 +38,10 @@ _CYCLES: dict[str, Sequence[str]] = {
     "month": MONTHS,
     "hour": [str(hour) for hour in range(24)],
 }
-_READINGS = ORDERS | {TIME_ONLY: "all on one day, so only the time of day is used"}
 # This spares most text the full parse, which takes milliseconds to set up.
 _MAY_BE_DATE = re.compile(rf"(?i)\d:\d\d|\d[-/.] ?\d+[-/.]|\d{{4}}[-/年T]|(?:{'|'.join(MONTHS)})[a-z]*\W*\d\d?\D*\d")
 _PROBED_CELLS = 200
 _SHARE_OF_DATES = 0.95  # as for numbers; the rest are then errors that name their place
-# A series of months has a date at least this often, in at least this share of its steps. Elections in the first days
-# of November, or a festival on the same three days of each year, must not pass for one.
-_LONGEST_STEP, _SHARE_OF_STEPS = 6, 0.8
-_MOST_MONTHS = 10  # of the twelve; so many need no even steps, since as days they would never pass the 12th by chance
 
 
 def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
@@ -57,8 +51,7 @@ def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
         "weekday": ((days + 3) % 7)[members],  # 1970 began on a Thursday
         "month": (months.astype(np.int64) % 12)[members],
         "hour": np.minimum(time.astype(np.int64) // 3600, 23),  # a hair before midnight may round up to it
-        "months": months.astype(np.int64),  # since 1970; not for each row, but for each different day
-        "day": (days - months.astype("datetime64[D]").astype(np.int64) + 1),
+        "day": (days - months.astype("datetime64[D]").astype(np.int64) + 1)[members],
     }
 
 
@@ -70,8 +63,7 @@ class _Reading:
     last: float
     days: float  # Σ weight·days
     cycles: dict[str, np.ndarray]  # the weight at each weekday, month and hour
-    days_of_month: frozenset[int]
-    months: frozenset[int]  # since 1970
+    mid_month: bool  # else the table is monthly or yearly, and its weekdays mean nothing
 
     @staticmethod
     def of(seconds: np.ndarray, weight: np.ndarray) -> _Reading:
@@ -81,8 +73,7 @@ class _Reading:
             seconds.max(initial=-np.inf),
             float(weight.dot(seconds)) / DAY,
             {cycle: np.bincount(calendar[cycle], weight, len(names)) for cycle, names in _CYCLES.items()},
-            frozenset(calendar["day"].tolist()),
-            frozenset(calendar["months"].tolist()),
+            bool(((calendar["day"] > 1) & (calendar["day"] < 28)).any()),
         )
 
     def __add__(self, other: Self) -> _Reading:
@@ -91,36 +82,8 @@ class _Reading:
             max(self.last, other.last),
             self.days + other.days,
             {cycle: weights + other.cycles[cycle] for cycle, weights in self.cycles.items()},
-            self.days_of_month | other.days_of_month,
-            self.months | other.months,
+            self.mid_month or other.mid_month,
         )
-
-    @property
-    def has_weekdays(self) -> bool:
-        """They mean nothing if the dates are all first or last days of months."""
-        return any(1 < day < 28 for day in self.days_of_month)
-
-    @property
-    def is_one_day(self) -> bool:
-        return len(self.days_of_month) == len(self.months) == 1
-
-    @property
-    def is_new_years(self) -> bool:
-        return self.days_of_month == {1} and not any(month % 12 for month in self.months)
-
-    @property
-    def is_monthly(self) -> bool:
-        """Whether the dates fall on one day of the month, in even steps or in most months, into another year.
-
-        Within one year, the other order would make an equally regular series of days.
-        """
-        months = np.array(sorted(self.months))
-        if len(self.days_of_month) != 1 or len(months) < 3 or months[0] // 12 == months[-1] // 12:
-            return False
-        if len(set(months % 12)) >= _MOST_MONTHS:
-            return True
-        step = np.diff(months).min()
-        return bool(step <= _LONGEST_STEP and len(months) >= _SHARE_OF_STEPS * (np.ptp(months) / step + 1))
 
 
 @dataclass(frozen=True)
@@ -193,29 +156,19 @@ class DateColumn(Column):
         return DateStatistics(readings, needs_order(values.data).sum(axis=0) > 0, missing.sum(axis=0))
 
     @classmethod
-    def learn(
-        cls, columns: Sequence[Self], statistics: DateStatistics, fill: bool, classes: int, notes: list[str]
-    ) -> list[Self]:
+    def learn(cls, columns: Sequence[Self], statistics: DateStatistics, fill: bool, notes: list[str]) -> list[Self]:
         learnt = []
         for column, readings, unordered, gaps in zip(
             columns, statistics.readings, statistics.needs_order, statistics.gaps, strict=True
         ):
             order = column.order or (column._settle_order(readings) if unordered else None)
-            reading = readings[order if order in ORDERS else "dmy"]
-            if order == TIME_ONLY and reading.months:
-                reading = replace(reading, days=reading.days - reading.first // DAY * reading.cycles["hour"].sum())
-            learnt.append(own := replace(column, order=order)._learn(reading, bool(gaps), fill))
-            how = f", {_READINGS[order]}" if order and unordered else ""
+            learnt.append(own := replace(column, order=order)._learn(readings[order or "ymd"], bool(gaps), fill))
+            how = f", {ORDERS[order]}" if order and unordered else ""
             flag = f" Missing dates ({gaps:,}) were filled with the mean, and flagged." if gaps else ""
             notes.append(f"'{own.name}' holds dates or times{how}. Features: {listing(['trend', *own.cycles])}.{flag}")
         return learnt
 
-    def _settle_order(self, readings: dict[str, _Reading]) -> str | None:
-        """None where it makes no difference."""
-        if "dmy" in readings and readings["dmy"].is_new_years:
-            return None
-        if len(monthly := [order for order, reading in readings.items() if reading.is_monthly]) == 1:
-            return monthly[0]
+    def _settle_order(self, readings: dict[str, _Reading]) -> str:
         # With two-digit years, 21/03/25 may also begin with the year. A day taken for the year spreads over decades.
         spans = {order: reading.last - reading.first for order, reading in readings.items()}
         year_last = [order for order in readings if order != "ymd"]
@@ -223,8 +176,6 @@ class DateColumn(Column):
             return "ymd"
         if len(year_last) == 1:
             return year_last[0]
-        if year_last and readings["dmy"].is_one_day:
-            return TIME_ONLY
         if not readings:
             raise InputError(
                 f"Column '{self.name}' has dates with the day first and others with the month first. "
@@ -241,7 +192,7 @@ class DateColumn(Column):
         cycles = {
             cycle: np.flatnonzero(weights).tolist()
             for cycle, weights in reading.cycles.items()
-            if np.count_nonzero(weights) > 1 and (cycle != "weekday" or reading.has_weekdays)
+            if np.count_nonzero(weights) > 1 and (cycle != "weekday" or reading.mid_month)
         }
         shares = [share for cycle, seen in cycles.items() for share in (reading.cycles[cycle][seen] / total).tolist()]
         unseen = [reading.days / total, *shares] + [0.0] * flagged
@@ -287,21 +238,20 @@ class DateColumn(Column):
             json_fields.numbers(data, "fill", count, optional=True),
             json_fields.numbers(data, "unseen", count),
         )
-        order, first_year = json_fields.choice(data, "order", None, *_READINGS), data.get("first_year", FIRST_YEAR)
+        order, first_year = json_fields.choice(data, "order", None, *ORDERS), data.get("first_year", FIRST_YEAR)
         json_fields.require(first_year in range(1900, 2000), "'first_year' is out of range")
         return cls(name, position, fill, order, cycles, flagged, unseen, first_year)
 
 
 def _parse_plain_dates(cells: pl.Series, first_year: int) -> np.ndarray:
     parsed = parse_dates(cells, first_year=first_year)
-    day_first = seconds_in_order(parsed, "dmy")
-    return np.where(day_first == seconds_in_order(parsed, "mdy"), day_first, np.nan)
+    return np.where(needs_order(parsed), np.nan, parsed)
 
 
 def _encode(columns: list[tuple[DateColumn, int]], values: ColumnValues, out: np.ndarray) -> None:
     for (column, start), parsed in zip(columns, values.data.T, strict=True):
         own, missing = out[:, start : start + len(column.features)], np.isnan(parsed)
-        seconds = seconds_in_order(np.where(missing, 0.0, parsed), column.order or "dmy")
+        seconds = seconds_in_order(np.where(missing, 0.0, parsed), column.order or "ymd")
         own[:, 0], calendar, place = seconds / DAY, _calendar(seconds), 1
         for cycle, seen in column.cycles.items():
             code_of, span = np.full(len(_CYCLES[cycle]), -1), slice(place, place := place + len(seen))

@@ -15,7 +15,6 @@ import polars as pl
 
 DAY = 86_400
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-TIME_ONLY = "time"  # in place of an order: the day is ignored
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DAYS_A_ROW = 30  # up to this span, marking the days in a table is faster than sorting them
 _PACKED = 1e13  # seconds; the year 9999 ends at 2.5e11
@@ -162,8 +161,6 @@ def needs_order(parsed: np.ndarray) -> np.ndarray:
 def seconds_in_order(parsed: np.ndarray, order: str) -> np.ndarray:
     """Unpack the dates that need an order. NaN where that order makes one impossible."""
     packed = needs_order(parsed)
-    if order == TIME_ONLY:
-        return (parsed - _PACKED * packed) % DAY
     if not packed.any():
         return parsed
     days, members, time = split_days(parsed[packed] - _PACKED)

@@ -1,4 +1,4 @@
-"""A column of numbers: one feature, a second that flags the gaps if training had some, and one for each word."""
+"""A column of numbers: one feature, and a second that flags the gaps if training had some."""
 
 from __future__ import annotations
 
@@ -10,13 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from adaline._common import json_fields
-from adaline._common.limits import LARGEST_VALUE
 from adaline.linear.problem import reciprocal
 from adaline.linear.statistics.rows import is_sparse
 from adaline.tables.features.column import MISSING, Column, ColumnValues, Encode, named_with_counts
 from adaline.tables.options import ColumnOptions
 from adaline.tables.readers.sample import ColumnSample
-from adaline.tables.readers.words import LEAST_CODE, limit_of, word_code
 
 _PROBED_ROWS = 16  # these rule most columns out as 0/1 features, which spares reading the rest
 
@@ -42,78 +40,59 @@ class NumericColumn(Column):
 
     flagged: bool = False
     binary: bool = field(default=False, compare=False)  # only training asks
-    stand_ins: dict[str, float] = field(default_factory=dict)  # the number for each word: its limit, or the mean
 
     @classmethod
     def recognise(cls, sample: ColumnSample, position: int, options: ColumnOptions) -> Self | None:
-        return cls(sample.table.names[position], position) if sample.holds_numbers(position) else None
-
-    @property
-    def words(self) -> Sequence[str]:
-        return list(self.stand_ins)
+        return cls(sample.table.names[position], position) if sample.numeric[position] else None
 
     @classmethod
     def measure(cls, values: ColumnValues) -> NumericStatistics:
         x, (rows, width) = values.data, values.data.shape
         weight = np.ones(rows) if values.weight is None else values.weight
-        with np.errstate(over="ignore"):
-            sums, weights, gaps = x.T.dot(weight), np.full(width, weight.sum()), np.zeros(width, np.intp)
+        sums, weights, gaps = x.T.dot(weight), np.full(width, weight.sum()), np.zeros(width, np.intp)
         if is_sparse(x):
             return NumericStatistics(sums, weights, gaps, np.bincount(x.indices, _fractional(x.data), width) == 0)
-        if len(gappy := np.flatnonzero(~(sums <= LARGEST_VALUE))):  # a missing value, or the code of a word
-            gaps[gappy] = np.isnan(own := x[:, gappy]).sum(axis=0)
-            is_number = own < LEAST_CODE
-            own[~is_number] = 0.0
-            sums[gappy], weights[gappy] = weight.dot(own), weight.dot(is_number)
+        if len(gappy := np.flatnonzero(np.isnan(sums))):
+            missing = np.isnan(own := x[:, gappy])
+            own[missing] = 0.0
+            sums[gappy], weights[gappy], gaps[gappy] = weight.dot(own), weight.dot(~missing), missing.sum(axis=0)
         binary = np.count_nonzero(_fractional(x[:_PROBED_ROWS]), axis=0) == 0
         binary[binary] = ~_fractional(x[:, binary]).any(axis=0)
         return NumericStatistics(sums, weights, gaps, binary)
 
     @classmethod
-    def learn(
-        cls, columns: Sequence[Self], statistics: NumericStatistics, fill: bool, classes: int, notes: list[str]
-    ) -> list[Self]:
+    def learn(cls, columns: Sequence[Self], statistics: NumericStatistics, fill: bool, notes: list[str]) -> list[Self]:
         means, gaps = (statistics.sums * reciprocal(statistics.weights)).tolist(), statistics.gaps.tolist()
         if counts := {column.name: count for column, count in zip(columns, gaps, strict=True) if count}:
             notes.append(f"Missing numbers were filled with the mean, and flagged: {named_with_counts(counts)}.")
         return [
-            replace(
-                column,
-                fill=([mean, 1.0] if count else [mean]) if fill else None,
-                flagged=count > 0,
-                binary=binary,
-                stand_ins={word: mean if (limit := limit_of(word)) is None else limit for word in column.stand_ins},
-            )
+            replace(column, fill=([mean, 1.0] if count else [mean]) if fill else None, flagged=count > 0, binary=binary)
             for column, mean, count, binary in zip(columns, means, gaps, statistics.binary.tolist(), strict=True)
         ]
 
     @property
     def features(self) -> list[str]:
-        return [self.name, *(f"{self.name}={word}" for word in [MISSING] * self.flagged + list(self.stand_ins))]
+        return [self.name, f"{self.name}={MISSING}"] if self.flagged else [self.name]
 
     @property
     def indicators(self) -> list[bool]:
-        return [self.binary] + [True] * (self.flagged + len(self.stand_ins))
+        return [self.binary, True] if self.flagged else [self.binary]
 
     @property
     def imputes(self) -> bool:
-        return self.flagged or bool(self.stand_ins)
+        return self.flagged
 
     @classmethod
     def encoder(cls, columns: Sequence[Self], starts: Sequence[int]) -> Encode:
-        worded = [place for place, column in enumerate(columns) if column.stand_ins]
-        return partial(_encode, list(columns), np.array(starts), worded)
+        return partial(_encode, list(columns), np.array(starts))
 
     def to_json(self) -> dict[str, Any]:
-        return {"flagged": self.flagged, "fill": self.fill} | ({"words": self.stand_ins} if self.stand_ins else {})
+        return {"flagged": self.flagged, "fill": self.fill}
 
     @classmethod
     def from_json(cls, data: dict[str, Any], name: str, position: int) -> Self:
         flagged = json_fields.field(data, "flagged", bool)
-        words = json_fields.field(data, "words", dict) if "words" in data else {}
-        numbers = json_fields.numbers({"words": list(words.values())}, "words", len(words))
-        fill = json_fields.numbers(data, "fill", 1 + flagged, optional=True)
-        return cls(name, position, fill, flagged, stand_ins=dict(zip(words, numbers, strict=True)))
+        return cls(name, position, json_fields.numbers(data, "fill", 1 + flagged, optional=True), flagged)
 
 
 def _fractional(x: np.ndarray) -> np.ndarray:
@@ -121,15 +100,8 @@ def _fractional(x: np.ndarray) -> np.ndarray:
     return (np.abs(x) > 0) & (x != 1)
 
 
-def _encode(
-    columns: list[NumericColumn], starts: np.ndarray, worded: list[int], values: ColumnValues, out: np.ndarray
-) -> None:
+def _encode(columns: list[NumericColumn], starts: np.ndarray, values: ColumnValues, out: np.ndarray) -> None:
     out[:, starts] = values.data
-    for place in worded:
-        column, start, rows = columns[place], starts[place], np.flatnonzero(values.data[:, place] >= LEAST_CODE)
-        codes = values.data[rows, place]
-        for flag, (word, stand_in) in enumerate(column.stand_ins.items(), start + 1 + column.flagged):
-            out[rows[codes == word_code(word), None], [start, flag]] = stand_in, 1.0
     if values.complete:
         return
     missing = np.isnan(values.data)

@@ -24,7 +24,6 @@ from adaline.tables.readers.table import Table
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+(?:'((?:[^'\\\n]|\\.)*)'|"([^"\n]*)"|([^\s{]+))\s*(\{.*|\w+)""")
 _VALUE = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^,{}'"]++"""
 _PAIR = re.compile(rf"\s*([0-9]{{1,9}})\s+({_VALUE})\s*(?:,|$)")
-_NEEDLESS_QUOTES = re.compile(r"'(\w[\w .-]*)'")  # Polars cannot split lines that have single quotes
 _NUMBERS = ("numeric", "real", "integer")
 _DATA = re.compile(r"(?im)^[ \t]*@data\b.*\n")
 
@@ -61,10 +60,6 @@ def open_table(file: File) -> Table:
     return table
 
 
-def _unquoted(value: str) -> str:
-    return plain[1] if value[0] == "'" and (plain := _NEEDLESS_QUOTES.fullmatch(value)) else value.rstrip()
-
-
 class _SparseRows:
     """In a row such as {1 2.5, 3 red}, a number that is left out is 0, and a category is the first one declared."""
 
@@ -72,7 +67,7 @@ class _SparseRows:
         self._file = file
         firsts = (re.match(rf"\{{\s*({_VALUE})", kind) for kind in kinds)
         self._defaults = [
-            "0" if kind in _NUMBERS else _unquoted(first[1]) if first else "?"
+            "0" if kind in _NUMBERS else first[1].rstrip() if first else "?"
             for kind, first in zip(kinds, firsts, strict=True)
         ]
 
@@ -97,7 +92,7 @@ class _SparseRows:
             return text + "\n"
         cells, end, pairs = self._defaults.copy(), 0, text[1:-1].strip()
         while (pair := _PAIR.match(pairs, end)) and int(pair[1]) < len(cells):
-            cells[int(pair[1])], end = _unquoted(pair[2]), pair.end()
+            cells[int(pair[1])], end = pair[2].rstrip(), pair.end()
         if end < len(pairs) or not text.endswith("}"):
             raise InputError(
                 f"{self._file.name}, line {line}: this is no row of sparse ARFF, which has pairs of an index from 0 to "

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +17,10 @@ from adaline.tables.readers.request import Request, Values
 from adaline.tables.readers.table import Cells, Table
 from adaline.tables.readers.totals import check_subtotals
 from adaline.tables.readers.values import categories, date_gaps, filled_cells, is_number, read_numbers
-from adaline.tables.readers.words import FAULTY, MOST_WORDS, as_word, heading_rows, limit_of, word_code
 
 Converted = tuple[Values, np.ndarray | None]  # with the sum of each column of numbers
 _NAME_IT = f"If it marks a missing value, name it with {option('na')}."
+_OTHER_WAYS = f" To read the column as categories, use {option('categorical')}; to leave it out, {option('drop')}."
 
 
 class Converter:
@@ -81,7 +79,7 @@ class Converter:
                 (np.isnan(values.numbers), self.request.numeric, self.numeric),
                 (values.codes < 0, self.request.text, self.text),
             ):
-                self._report(cells, values, gaps, keys, positions, lambda key, cell: "the value is missing.")
+                self._report(cells, values, gaps, keys, positions, lambda cell: "the value is missing.")
         check_subtotals(self.table, cells, values.numbers, dict(zip(self.text, values.levels, strict=True)))
         return values, sums
 
@@ -102,9 +100,12 @@ class Converter:
                 columns[slot] = pl.Series(self.request.parsers[key](written), dtype=pl.Float64)
                 unfit = (columns[slot].is_nan() & written.is_not_null()).to_numpy(writable=True)
                 unfit[unfit.copy()] = ~date_gaps(written.filter(unfit).cast(pl.String)).to_numpy()
-                self._report(cells, values, unfit[:, None], [key], [self.numeric[slot]], self._not_a_date)
+                self._report(cells, values, unfit[:, None], [key], [self.numeric[slot]], _not_a_date)
         by_column, stray = read_numbers(columns, self.table.decimal, self.missing, typed)
-        coded = [] if stray is None else self._read_words(cells, values, by_column, stray)
+        if stray is not None:
+            self._report(cells, values, stray.T, self.request.numeric, self.numeric, self._not_a_number)
+            counts = zip(self.request.numeric, stray.sum(axis=1).tolist(), strict=True)
+            values.strays = {key: count for key, count in counts if count}
 
         with np.errstate(all="ignore"):
             sums = np.einsum("ij->i", by_column)  # twice as fast as sum()
@@ -112,48 +113,8 @@ class Converter:
                 huge = np.abs(by_column) > LARGEST_VALUE
                 self._report(cells, values, huge.T, self.request.numeric, self.numeric, _too_large)
                 values.complete, sums = False, np.nansum(by_column, axis=1)
-                for key in np.compress(huge.any(axis=1), self.request.numeric).tolist():
-                    values.words.setdefault(key, Counter())[FAULTY] += 1
-        for slot, rows, codes in coded:
-            by_column[slot, rows] = codes
         values.numbers = by_column.T
         return sums
-
-    def _read_words(
-        self, cells: Cells, values: Values, by_column: np.ndarray, stray: np.ndarray
-    ) -> list[tuple[int, np.ndarray, np.ndarray]]:
-        """For each column with words, their rows and what they are read as. Those that cannot be read are reported."""
-        request, coded, faulty = self.request, [], np.zeros_like(stray)
-        headings = heading_rows([cells.columns[position] for position in self.numeric], by_column, stray)
-        for slot in np.flatnonzero(stray.any(axis=1)).tolist():
-            key, rows = request.numeric[slot], np.flatnonzero(stray[slot])
-            places, written = categories(cells.columns[self.numeric[slot]].gather(rows), ())
-            too_many = key not in request.words and len(written) > MOST_WORDS
-            name, decimal = self.table.header[self.numeric[slot]], self.table.decimal
-            words = [FAULTY if too_many or cell == name else as_word(cell, decimal) for cell in written] + [FAULTY]
-            places[headings[rows]] = len(written)
-            readings = [self._reading(key, word) for word in words]
-            faulty[slot, rows] = np.array([reading is None for reading in readings])[places]
-            codes = [word_code(FAULTY) if reading is None else reading for reading in readings]
-            coded.append((slot, rows, np.array(codes)[places]))
-            counts = values.words[key] = Counter()
-            for place in np.flatnonzero(sizes := np.bincount(places)).tolist():
-                counts[words[place]] += int(sizes[place])
-        report = partial(self._report, cells, values, keys=request.numeric, positions=self.numeric)
-        report(faulty.T, describe=self._not_a_number)
-        if request.learning:  # these are errors only if the rest of the table does not have them again
-            report(stray.T, describe=self._not_a_number, wait=True)
-        return coded
-
-    def _reading(self, key: int, word: str) -> float | None:
-        """None for an error. A word that is new to a model is missing, if the model knows others in that column."""
-        known = self.request.words.get(key)
-        if word == FAULTY or (known is None and key not in self.request.learning):
-            return None
-        if known is None or word in known or word_code(word) in map(word_code, known):
-            return word_code(word)
-        limit = limit_of(word)
-        return np.nan if limit is None and known else limit
 
     def _report(
         self,
@@ -162,33 +123,23 @@ class Converter:
         bad: np.ndarray,
         keys: Sequence[int],
         positions: Sequence[int],
-        describe: Callable[[int, str], str],
-        wait: bool = False,
+        describe: Callable[[str], str],
     ) -> None:
         for row, slot in sorted((int(bad[:, slot].argmax()), int(slot)) for slot in np.flatnonzero(bad.any(axis=0))):
             position = positions[slot]
             cell = str(cells.columns[position][row]).strip()
-            what = describe(keys[slot], cell if len(cell) <= 40 else cell[:40] + "…")
+            what = describe(cell if len(cell) <= 40 else cell[:40] + "…")
+            if keys[slot] in self.request.features and _NAME_IT in what:
+                what += _OTHER_WAYS
             message = f"{self.table.place(cells, row, position)}: {what}"
-            if not wait and keys[slot] not in self.request.doubtful:
+            if keys[slot] not in self.request.doubtful:
                 raise InputError(message)
             values.faults.setdefault(keys[slot], message)
 
-    def _ways_out(self, key: int) -> str:
-        if key not in self.request.learning:
-            return _NAME_IT
-        return (
-            f"{_NAME_IT} Otherwise correct it, read the column as categories with {option('categorical')}, "
-            f"or leave the column out with {option('drop')}."
-        )
-
-    def _not_a_date(self, key: int, cell: str) -> str:
-        return f"'{cell}' is not a date or time written like the others in its column. {self._ways_out(key)}"
-
-    def _not_a_number(self, key: int, cell: str) -> str:
+    def _not_a_number(self, cell: str) -> str:
         if not is_number(cell):
             return (
-                f"'{cell}' is not a number, in a column of numbers. {self._ways_out(key)}"
+                f"'{cell}' is not a number, in a column of numbers. {_NAME_IT}"
                 + (" To make a comment of the line, put a space after the #." if cell.startswith("#") else "")
                 + (
                     ""
@@ -207,5 +158,9 @@ class Converter:
         )
 
 
-def _too_large(key: int, cell: str) -> str:
+def _not_a_date(cell: str) -> str:
+    return f"'{cell}' is not a date or time written like the others in its column. {_NAME_IT}"
+
+
+def _too_large(cell: str) -> str:
     return f"{cell} is infinite or too large to learn from. {_NAME_IT}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -29,14 +28,13 @@ class Request:
     absent_target: int | None = None  # a column that a file with no header may leave out
     doubtful: frozenset[int] = frozenset()  # may yet be left out, so their faults wait until that is known
     forbid_missing: bool = False
+    features: frozenset[int] = frozenset()  # in training, where the user may still read them otherwise or drop them
     all_columns_of: str | None = None  # the table in which a column that turns up late is wanted too
     # For a numeric key: from its cells (stripped text, null where missing; or typed dates) to float64, NaN if unfit.
     parsers: Mapping[int, Parser] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)  # columns to copy as they were written
     decimal: str | None = None  # the mark for files that do not settle their own
-    # For a text key, cells that are never missing, such as NA. For a numeric feature, the words that a model knows.
-    words: Mapping[int, Collection[str]] = field(default_factory=dict)
-    learning: frozenset[int] = frozenset()  # features in training: the whole table decides on words among their numbers
+    words: Mapping[int, Collection[str]] = field(default_factory=dict)  # for a text key: never missing, such as NA
 
     @property
     def known(self) -> Collection[str]:
@@ -74,7 +72,7 @@ class Values:
     complete: bool  # no number is missing
     start: int = 0  # rows before this chunk
     faults: dict[int, str] = field(default_factory=dict)
-    words: dict[int, Counter[str]] = field(default_factory=dict)  # among numbers; see `words` for how they are coded
+    strays: dict[int, int] = field(default_factory=dict)
     kept: list[pl.Series] = field(default_factory=list)  # text, null where the cell is empty
     decimal: str | None = None  # the mark that the file has settled so far
     notes: list[str] = field(default_factory=list)  # on the lines passed over; most come with a file's last chunk

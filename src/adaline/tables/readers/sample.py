@@ -13,16 +13,13 @@ import polars as pl
 from adaline.errors import InputError
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.table import Table
-from adaline.tables.readers.values import clean_label, is_number, read_numbers
-from adaline.tables.readers.words import are_values, as_word, heading_rows, limit_of
+from adaline.tables.readers.values import clean_label, read_numbers
 
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|identifier)|id[\W_].*|unnamed: \d+|row ?names|"
     r"(passenger|customer|user|patient|employee|student|order|sample|row|case|subject)id)|.*[a-z\d](Id|ID)"
 )
 _COUNTER = re.compile(r"(?i)#|index|row|row ?(no|num|number)|(s|sl|sr|serial)?\.? ?no\.?|nr\.?|.+id")
-_FEW_WORDS = 10  # different ones, bounds aside, in a column of measurements
-_MANY_NUMBERS = 100  # different ones; fewer may be codes, if they repeat
 
 
 class ColumnSample:
@@ -51,7 +48,7 @@ class ColumnSample:
             if self.filled[position] or any(map(str.isalpha, "".join(levels))):
                 words[position] += levels.total() - self.filled[position]
                 self.filled[position], self.numeric[position] = levels.total(), False
-        self.words, self._stray = words, stray
+        self.words = words
 
     def _numbers(self, positions: Sequence[int], decimal: str) -> tuple[np.ndarray, np.ndarray | None]:
         columns = [self._cells.to_parse(position) for position in positions]
@@ -70,38 +67,9 @@ class ColumnSample:
     def distinct(self, position: int) -> int:
         return len(self._levels(position))
 
-    def holds_numbers(self, position: int) -> bool:
-        """Whether it does as a feature, which may have a few words, such as <0.5 or Trace, in many of its rows."""
-        if self.numeric[position] or self._stray is None:
-            return bool(self.numeric[position])
-        numbers = self.values[position][~np.isnan(self.values[position])]
-        different = len(np.unique(numbers))
-        if different <= max(_FEW_WORDS, min(len(numbers) / 2, _MANY_NUMBERS)):
-            return False
-        cells = Counter(map(clean_label, self.columns[position].filter(self._stray[position])))
-        if (
-            len(cells) > different
-            or self.table.header[position] in cells
-            or self._headings[self._stray[position]].any()
-        ):
-            return False
-        words = Counter[str]()
-        for cell, count in cells.items():
-            words[as_word(cell, self.table.decimal)] += count
-        return are_values(words) and sum(limit_of(word) is None for word in words) <= _FEW_WORDS
-
-    @cached_property
-    def _headings(self) -> np.ndarray:
-        assert self._stray is not None
-        with_numbers = ~np.isnan(self.values).all(axis=1)
-        return heading_rows(self.columns, self.values, self._stray & with_numbers[:, None])
-
     def has_leading_zeros(self, position: int) -> bool:
-        """Whether the column holds codes such as 01234: its numbers are digits alone, some of them after a zero."""
-        return position in self._with_leading_zero and all(
-            level.isdecimal() or not (is_number(level) or level == self.table.header[position])  # a header come again
-            for level in self._levels(position)
-        )
+        """Whether the column holds codes such as 01234: digits alone, some of them after a zero."""
+        return position in self._with_leading_zero and all(map(str.isdecimal, self._levels(position)))
 
     @cached_property
     def _with_leading_zero(self) -> set[int]:
