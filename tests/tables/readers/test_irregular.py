@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adaline import InputError, train_table
-from adaline.tables.readers import bulk, delimited
+from adaline.tables.readers import bulk, delimited, dialect
 from adaline.tables.readers.opening import open_table
 from adaline.tables.readers.options import ReadOptions
 from adaline.tables.readers.values import clean_label
@@ -84,8 +84,8 @@ def test_a_further_file_shares_the_layout_only_if_it_is_alike(tmp_path, monkeypa
     (second := tmp_path / "2.csv").write_text(
         f"a,b,y\n{under_header}" + "".join(f"{written}\n".format(*r) for r in rows)
     )
-    found, find = [], delimited._find_dialect
-    monkeypatch.setattr(delimited, "_find_dialect", lambda file: found.append(file.name) or find(file))
+    found, find = [], dialect._find_dialect
+    monkeypatch.setattr(dialect, "_find_dialect", lambda file: found.append(file.name) or find(file))
     model = train_table([first, second], alpha=0)
     assert (model.summary["rows"], len(found)) == (100, searches)
     np.testing.assert_allclose(model.weights[0], [2, 3])

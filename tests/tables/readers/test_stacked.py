@@ -105,3 +105,8 @@ def test_merged_cells_train_and_predict_without_the_target(tmp_path):
     model = train_table(tmp_path / "train")
     assert (model.features, model.target) == (["age", "size - width"], "size - height")
     np.testing.assert_allclose(model.predict(tmp_path / "test"), rows.sum(axis=1))
+
+
+def test_a_short_table_keeps_a_first_row_of_one_word(saved):
+    rows = ["low,low,low,no", "high,mid,high,yes", "mid,mid,high,no", "high,high,mid,yes", "mid,high,mid,yes"]
+    assert train_table(saved("\n".join(["a,b,c,y", *rows, *rows[1:], ""]))).summary["rows"] == 9

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -17,29 +15,22 @@ from adaline._common.options import option
 from adaline._common.text import counted
 from adaline.errors import InputError
 from adaline.tables.readers.bulk import BulkParser
+from adaline.tables.readers.dialect import dialect_of
 from adaline.tables.readers.file import File
 from adaline.tables.readers.footer import last_row_end
 from adaline.tables.readers.irregular import only_lines
-from adaline.tables.readers.layout import Layout, find_layout
+from adaline.tables.readers.layout import Layout
 from adaline.tables.readers.lines import CHUNK_BYTES, PADDING, Chunk
 from adaline.tables.readers.passed_over import BELOW, BLANK, Passed, PassedOver
 from adaline.tables.readers.records import Record, Splitter
-from adaline.tables.readers.separators import choose_splitter, separator_name
+from adaline.tables.readers.separators import separator_name
 from adaline.tables.readers.table import Cells, Table
-from adaline.tables.readers.values import is_text
 
-_LAYOUT_BYTES, _SAMPLE_BYTES = 2**18, 2**20
+_SAMPLE_BYTES = 2**20
 _SAMPLE_LINES = 50  # at least, however wide the table is
 _FOOTER_BYTES = 2**18  # a last chunk shorter than this may be all notes, so it joins the one before
 _LEAST_SIFTED_LINES = 1000  # Python splits fewer in the time that sifting takes
 _USUAL_DECIMAL = {",": ".", ";": ","}
-
-
-class _Dialect(NamedTuple):
-    top: bytes  # the lines above the data
-    splitter: Splitter
-    layout: Layout
-    decimal: str | None = None
 
 
 class _Piece(NamedTuple):
@@ -52,9 +43,7 @@ def recognises(file: File) -> bool:
 
 
 def open_table(file: File) -> Table:
-    dialect = file.part.dialect
-    if not (dialect and (file.part.span or _follows(file, dialect))):
-        dialect = _find_dialect(file)
+    dialect = dialect_of(file)
     splitter = dialect.splitter
     table = DelimitedTable(file, splitter, dialect.layout, dialect.decimal)
     table.dialect = dialect._replace(decimal=table.decimal)
@@ -65,33 +54,6 @@ def open_table(file: File) -> Table:
     found += ["no header"] * (not table.has_header)
     table.notes.insert(0, f"{file.name}: {', '.join(found)}.")
     return table
-
-
-def _first_lines(block: Chunk) -> Chunk:
-    return block.split(block.first_line + max(6, block.data.count(b"\n", 0, _LAYOUT_BYTES)))[0]
-
-
-def _follows(file: File, dialect: _Dialect) -> bool:
-    """Whether it has the same lines above its data as an earlier file, and then plain rows with numbers like that one.
-
-    Finding the layout again would take four fifths of the time for a folder of small files.
-    """
-    layout, (top, rows) = dialect.layout, _first_lines(file.first_block).split(dialect.layout.first_line)
-    if not (layout.header and layout.shape.numeric) or top.data != dialect.top or re.search(rb"['\\]", rows.data):
-        return False
-    cells = BulkParser(dialect.splitter, layout).cells(rows, layout.shape.numeric, dialect.decimal, False)
-    return bool(cells and not cells.passed and not any(is_text(cells.columns[i]) for i in layout.shape.numeric))
-
-
-def _find_dialect(file: File) -> _Dialect:
-    head, options = _first_lines(file.first_block), file.options
-    text, first_line = file.lines.text(head.data, head.first_line), head.first_line
-    if declared := re.match(r'(?i)"?sep=([^\w\s"]|\t)"?[,;]*\r?\n', text):  # Excel's way of naming the separator
-        text, first_line = text[declared.end() :], first_line + 1
-        options = replace(options, sep=options.sep or (declared[1] if declared[1].isascii() else None))
-    splitter, records = choose_splitter(text, first_line, options)
-    layout = find_layout(file.name, records, splitter.separator, options, file.known)
-    return _Dialect(head.split(layout.first_line)[0].data, splitter, layout)
 
 
 def _head(chunk: Chunk, size: int) -> Chunk:

@@ -12,6 +12,7 @@ from adaline.tables.readers.shape import Shape
 
 _NO_NAME = re.compile(r"(Open-Ended )?Response|Unnamed: \d+_level_\d+")  # SurveyMonkey's and pandas' fillers
 _LEAST_ROWS = 3  # of data, to know what is unusual in them
+_ROWS_WITHOUT_FILLER = 20  # in a shorter table, a row such as low,low,low may well be the only one with its word
 
 
 def is_settings(record: Record) -> bool:
@@ -37,7 +38,8 @@ def _repeats_a_filler(lower: Record, rows: Sequence[Record], shape: Shape) -> bo
     word, count = Counter(filter(None, lower.cells)).most_common(1)[0]
     if shape.numbers(lower) or shape.is_missing(word) or any(word in row.cells for row in rows):
         return False
-    return bool(_NO_NAME.fullmatch(word)) or (count > 2 and 2 * count > lower.filled)
+    stands_out = count > 2 and 2 * count > lower.filled and len(rows) >= _ROWS_WITHOUT_FILLER
+    return stands_out or bool(_NO_NAME.fullmatch(word))
 
 
 def _names_merged_columns(upper: Record, lower: Record, rows: Sequence[Record], shape: Shape) -> bool:
