@@ -25,6 +25,7 @@ from adaline.tables.encoder import Encoder
 from adaline.tables.expanding import expand_schema
 from adaline.tables.folds import Folds, OrderedFolds, StratifiedFolds, folds_of
 from adaline.tables.readers.read import Values
+from adaline.tables.refilling import refilled
 from adaline.tables.schema import Schema
 from adaline.tables.survey import ColumnStatistics, Survey
 
@@ -63,7 +64,7 @@ class CrossValidation:
         """The pooled held-out score, and the statistics of all rows if they can serve for the final fit."""
         optimum_in_reach(data.rows, settings)
         folds, settings = self.deal(data.rows, settings), replace(settings, record_weights=False)
-        shared = _SharedStatistics(data.rows, folds, settings)
+        shared = _SharedStatistics(data, folds, settings)
         parts = data.store.reduce(partial(_measure_folds, data.survey, data.encoder(data.schema), folds), _add_each)
         sizes = np.array([part[1] for part in parts])
         training_parts = _training_sums([part[0] for part in parts], self.ordered)
@@ -78,19 +79,20 @@ class CrossValidation:
                     f"The training rows of fold {fold + 1} have only one class. Cross-validation needs at least two "
                     f"rows of each of two classes{', early in the table' * self.ordered}."
                 )
-            alike = _encodes_alike(schema, data.schema)
+            alike = _has_same_features(schema, data.schema)
+            same_rows = alike and not any(column.imputes for column in schema.columns)
             training_part = partial(
                 Rows.seen_through,
                 view=partial(_training_rows, folds, fold),
                 count=int(counts.sum()),
                 class_counts=counts if schema.classes else None,
             )
-            rows, own_settings = training_part(data.rows if alike else data.rows_for(schema)), settings
+            rows, own_settings = training_part(data.rows if same_rows else data.rows_for(schema)), settings
             if expand:
                 schema, own_settings, _ = expand_schema(schema, rows, settings)
             if schema.is_expanded:
                 rows, alike = training_part(data.rows_for(schema)), False
-            model = train(rows.settled(), own_settings, shared.for_fold(fold) if alike else None).model
+            model = train(rows.settled(), own_settings, shared.for_fold(fold, schema) if alike else None).model
             waiting[fold] = data.encoder(schema), Scorer(model)
             if fold == folds.count - 1 or len(waiting) * model.weights.size > _WAITING_WEIGHTS:
                 scores = [reduce(add, scores, data.store.reduce(partial(_score_folds, folds, waiting), add))]
@@ -101,10 +103,10 @@ class CrossValidation:
 
 
 class _SharedStatistics:
-    """Where folds encode their rows alike, one pass gives the sufficient statistics for all of them."""
+    """Where folds have the same features, one pass gives the sufficient statistics for all of them."""
 
-    def __init__(self, rows: Rows, folds: Folds, settings: Settings) -> None:
-        self._rows, self._folds = rows, folds
+    def __init__(self, data: Dataset, folds: Folds, settings: Settings) -> None:
+        self._rows, self._schema, self._folds = (rows := data.rows), data.schema, folds
         self._classes = 1 if rows.class_counts is None else len(rows.class_counts)
         groups = (folds.count + 1) * self._classes
         fits = groups <= _MOST_SHARED_GROUPS and groups * rows.features**2 <= GROUPED_VALUES
@@ -121,19 +123,21 @@ class _SharedStatistics:
         groups = self._rows.reduce(by_group, merge_groups)
         return [groups[code::classes] for code in range(classes)]
 
-    def for_fold(self, fold: int) -> list[SufficientStatistics] | None:
+    def for_fold(self, fold: int, schema: Schema) -> list[SufficientStatistics] | None:
         if not self._usable:
             return None
         used = np.flatnonzero(self._folds.trains(fold, np.arange(-1, self._folds.count))).tolist()
-        return [chan_merge([parts[place] for place in used]) for parts in self._by_class]
+        return refilled(
+            [chan_merge([parts[place] for place in used]) for parts in self._by_class], self._schema, schema
+        )
 
     def of_all_rows(self) -> list[SufficientStatistics] | None:
         return [chan_merge(parts) for parts in self._by_class] if "_by_class" in vars(self) else None
 
 
-def _encodes_alike(own: Schema, whole: Schema) -> bool:
+def _has_same_features(own: Schema, whole: Schema) -> bool:
     same_scales = np.array_equal(own.penalty_scales, whole.penalty_scales, equal_nan=True)
-    return own.features == whole.features and same_scales and not any(column.imputes for column in whole.columns)
+    return own.features == whole.features and same_scales
 
 
 def _row_folds(folds: Folds, values: Values) -> np.ndarray:
