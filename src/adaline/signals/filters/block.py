@@ -273,7 +273,8 @@ def _learn(
         if automatic:
             precondition(state, weights)
             _transform_weights(DIRECTION, weights, spectra, windows, table, state, unit)
-            _respond(samples[RESPONSE, BEGIN:], 0, spectra, DIRECTION, state.origin, windows, table, unit)
+            response = samples[RESPONSE, BEGIN : BEGIN + block]
+            _respond(response, 0, spectra, DIRECTION, state.origin, windows, table, unit)
             supervision.review(state, weights, samples, reference)
         else:
             supervision.review_given_step(state, weights, samples, guarded)
