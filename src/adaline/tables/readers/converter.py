@@ -99,8 +99,9 @@ class Converter:
                 written, typed[slot] = filled_cells(cells.columns[self.numeric[slot]], self.missing), None
                 columns[slot] = pl.Series(self.request.parsers[key](written), dtype=pl.Float64)
                 unfit = (columns[slot].is_nan() & written.is_not_null()).to_numpy(writable=True)
-                unfit[unfit.copy()] = ~date_gaps(written.filter(unfit).cast(pl.String)).to_numpy()
-                self._report(cells, values, unfit[:, None], [key], [self.numeric[slot]], _not_a_date)
+                if unfit.any():
+                    unfit[unfit.copy()] = ~date_gaps(written.filter(unfit).cast(pl.String)).to_numpy()
+                    self._report(cells, values, unfit[:, None], [key], [self.numeric[slot]], _not_a_date)
         by_column, stray = read_numbers(columns, self.table.decimal, self.missing, typed)
         if stray is not None:
             self._report(cells, values, stray.T, self.request.numeric, self.numeric, self._not_a_number)
